@@ -1,0 +1,1 @@
+"""Matches between agents, their statistics and their reports."""

@@ -1,0 +1,1 @@
+"""Scripted players. Each is compiled, stateless, and reads only its seat's observation."""

@@ -1,0 +1,68 @@
+"""Checks of what users pass in. Each failure is a `ValueError` that names the mend."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+# What compiled code needs of an array: contiguous, aligned, writable and no subclass.
+PLAIN: Any = ("C", "A", "W", "E")
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> ValueError:
+    """The error for a name that is not among `valid`, with the nearest ones."""
+    names = list(valid)
+    nearest = difflib.get_close_matches(str(name).lower()[:100], names, n=3, cutoff=0.6)
+    hint = f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
+    return ValueError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def one_of(what: str, name: object, valid: Iterable[str]) -> str:
+    names = list(valid)
+    if not isinstance(name, str) or name not in names:
+        raise unknown(what, name, names)
+    return name
+
+
+def whole_number(what: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def flag(what: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{what} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def seed_or_entropy(seed: object) -> int:
+    """The seed itself, or a fresh one from the system for None."""
+    if seed is None:
+        return int(np.random.SeedSequence().generate_state(1, np.uint64)[0])
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
+        raise ValueError(f"seed must be None or a whole number of 0 or more, not {seed!r}.")
+    return int(seed)
+
+
+def integers(what: str, values: object, length: int) -> np.ndarray:
+    """`values` as a contiguous int64 vector, safe to hand to compiled code."""
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise ValueError(f"{what} must have shape ({length},), not {array.shape}.")
+    if array.dtype.kind not in "iu":
+        raise ValueError(f"{what} must be integers, not {array.dtype}.")
+    return np.require(array, np.int64, PLAIN)
+
+
+def flags(what: str, values: object, length: int) -> np.ndarray:
+    """`values` as a contiguous bool vector, safe to hand to compiled code."""
+    array = np.asarray(values)
+    if array.shape != (length,) or array.dtype != np.bool_:
+        raise ValueError(
+            f"{what} must be one bool for each game, of shape ({length},), "
+            f"not {array.dtype} of shape {array.shape}."
+        )
+    return np.require(array, np.bool_, PLAIN)

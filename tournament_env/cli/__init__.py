@@ -1,0 +1,1 @@
+"""The `tournament` command: a module for each subcommand."""

@@ -1,0 +1,83 @@
+"""What the subcommands share: task options, progress bars and output."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+_TASK_OPTIONS = "Task options"
+
+
+def _option(text: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel=_TASK_OPTIONS, show_default=False)
+
+
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="See `tournament list`.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+Players = Annotated[int | None, _option("2, 3 or 4, which is the default.")]
+Rows = Annotated[int | None, _option("dragons: the rows that each player builds.")]
+Colours = Annotated[int | None, _option("dragons: the colours in the deck.")]
+Announce = Annotated[
+    bool | None, _option("lake: allow the announced quintet.", "--announce/--no-announce")
+]
+BoardFile = Annotated[str | None, _option("maze: a board file in place of ours.")]
+MaxSteps = Annotated[int | None, _option("The decisions after which the clock ends a game.")]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def console() -> Console:
+    """Users' text stays text: nothing is read as markup. A pipe gets lines that are not wrapped."""
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    table = Table(title=title, title_justify="left", box=None, pad_edge=False, min_width=len(title))
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    console().print(table)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `report(done, total)`. A terminal gets a bar, and a log a line for each tenth."""
+    if not sys.stderr.isatty():
+        yield _line_reporter(label)
+        return
+    _, *columns = Progress.get_default_columns()
+    title = TextColumn("{task.description}", markup=False)
+    with Progress(
+        title, *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _line_reporter(label: str) -> Callable[[int, int], None]:
+    said = 0
+
+    def report(done: int, total: int) -> None:
+        nonlocal said
+        tenths = 10 * done // max(total, 1)
+        if tenths > said:
+            print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+        said = tenths
+
+    return report

@@ -1,0 +1,41 @@
+"""Telling the compiler what range a record's integer fields lie in.
+
+With a range, it drops the test for a negative index and unrolls short loops. A range of one value
+is a constant, so one source compiles to a general loop or to one made for a single variant.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numba import types
+from numba.extending import lower_getattr_generic, models, register_model
+from numba.np.arrayobj import record_getattr
+
+Bounds = Mapping[str, "range | Bounds"]  # A nested record has nested bounds.
+
+
+class BoundedRecord(types.Record):
+    def __init__(self, record: types.Record, bounds: Bounds) -> None:
+        self.ranges = {name: span for name, span in bounds.items() if isinstance(span, range)}
+        fields = []
+        for name, field in record.fields.items():
+            inner = bounds.get(name)
+            kind = BoundedRecord(field.type, inner) if isinstance(inner, Mapping) else field.type
+            fields.append((name, {"type": kind, "offset": field.offset}))
+        super().__init__(fields, record.size, record.aligned)
+        self.name += repr(self.ranges)
+
+
+register_model(BoundedRecord)(models.RecordModel)
+
+
+@lower_getattr_generic(BoundedRecord)
+def _read_field(context: Any, builder: Any, kind: BoundedRecord, record: Any, name: str) -> Any:
+    span = kind.ranges.get(name)
+    if span is not None and len(span) == 1:
+        return context.get_constant(kind.typeof(name), span.start)
+    value = record_getattr(context, builder, kind, record, name)
+    if span is not None:
+        limits = [value.type(span.start), value.type(span.stop)]
+        value.set_metadata("range", builder.module.add_metadata(limits))
+    return value

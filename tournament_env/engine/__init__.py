@@ -1,0 +1,1 @@
+"""Compiled loops over an array of game records, their observations, and the task registry."""

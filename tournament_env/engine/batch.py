@@ -1,0 +1,169 @@
+"""`Batch`: every seat of many games, one decision a game at each step."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tournament_env.checks import flag, flags, integers, whole_number
+from tournament_env.engine.games import Games
+from tournament_env.engine.layout import Layout
+from tournament_env.engine.loops import NO_ACTION, loops_for
+from tournament_env.engine.records import setup_bounds
+from tournament_env.engine.threads import MAX_THREADS, run_shares, shares
+from tournament_env.memory.spec import parse_memories
+
+# From this size a batch gets loops compiled for its variant alone, which are much faster.
+# Smaller ones share their game's general loops, and so wait for the compiler less often.
+OWN_LOOPS_FROM = 1024
+
+
+class Step(NamedTuple):
+    """The next decision of each game, and what came of the one just made."""
+
+    observation: np.ndarray  # int8 (games, layout.size), for `seat`
+    action_mask: np.ndarray  # int8 (games, layout.num_actions)
+    seat: np.ndarray  # int64 (games,)
+    action: np.ndarray  # int64 (games,): what was carried out, or -1 where nothing was
+    terminated: np.ndarray  # bool (games,)
+    timeout: np.ndarray  # bool (games,)
+    rewards: np.ndarray  # float32 (games, seats)
+    finished: np.ndarray  # bool (games, seats): true once for each seat, when it is paid
+    places: np.ndarray  # int8 (games, seats): 0 until final
+
+
+class Batch:
+    """Many games of one task. A game depends only on the seed, its row and its episode.
+
+    `options` are the task's own, with `max_steps` and `encoding`.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        num_games: int,
+        seed: int | None = 0,
+        threads: int = 1,
+        autoreset: bool = True,
+        *,
+        memory: str | Sequence[str] = "perfect",
+        deals: str = "train",
+        strict: bool = False,
+        **options: Any,
+    ) -> None:
+        self.layout = layout = Layout(task, **options)
+        threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self._autoreset = flag("autoreset", autoreset)
+        memories = parse_memories(memory, layout.players)
+        self._games = Games(layout, num_games, memories, seed=seed, deals=deals, strict=strict)
+        self.num_games = count = self._games.num_games
+        bounds = setup_bounds(self._games.setups, exact=count >= OWN_LOOPS_FROM)
+        self._loops = loops_for(layout._task.game, bounds)
+        self._shares = shares(count, threads)
+        self._everyone = np.ones(count, np.bool_)
+        by_seat = (count, layout.players)
+        self._formats = (
+            ((count, layout.size), np.int8),
+            ((count, layout.num_actions), np.int8),
+            ((count,), np.int64),
+            ((count,), np.int64),
+            ((count,), np.bool_),
+            ((count,), np.bool_),
+            (by_seat, np.float32),
+            (by_seat, np.bool_),
+            (by_seat, np.int8),
+        )
+
+    def reset(self, seed: int | None = None, where: ArrayLike | None = None) -> Step:
+        """Deal every row's next game, or only where `where` is true. A seed starts them afresh."""
+        games = self._games
+        rows = games.all_rows if where is None else self._rows("where", where)
+        games.reset(rows, seed)
+        nothing = np.full(self.num_games, NO_ACTION, np.int64)
+        return self._step(nothing, np.zeros(self.num_games, np.bool_), None)
+
+    def step(
+        self, actions: ArrayLike, active: ArrayLike | None = None, *, out: Step | None = None
+    ) -> Step:
+        """Make one decision in each active game. The other games' actions are ignored.
+
+        The arrays are fresh, unless `out` is an earlier step to write over, which is faster.
+        """
+        games = self._games
+        games.require_started()
+        actions = integers("actions", actions, self.num_games)
+        active = self._everyone if active is None else flags("active", active, self.num_games)
+        if not self._autoreset:
+            active = active & ~games.are_over(games.all_rows)
+        if active is self._everyone:
+            games.check_actions(games.all_rows, actions)
+        else:
+            games.check_actions(self._rows("active", active), actions[active])
+        return self._step(actions, active, out)
+
+    def random_actions(self) -> np.ndarray:
+        """A uniformly random legal action for each game, from the game's own stream."""
+        games = self._games
+        games.require_started()
+        actions = np.empty(self.num_games, np.int64)
+        run_shares(
+            self._loops.random_actions.run, self._shares, games.records, games.setups, actions
+        )
+        return actions
+
+    def observe(self, seats: ArrayLike) -> np.ndarray:
+        """The observation of one seat in every game, or of a seat given for each game."""
+        self._games.require_started()
+        seats = np.full(self.num_games, seats) if np.ndim(seats) == 0 else seats
+        seats = integers("seats", seats, self.num_games)
+        if seats.min() < 0 or seats.max() >= self.layout.players:
+            raise ValueError(f"seats must be from 0 to {self.layout.players - 1}.")
+        return self._games.observe(self._games.all_rows, seats)[0]
+
+    def state(self) -> np.ndarray:
+        """The full truth, a row a game: the true cards, then every seat's index observation."""
+        self._games.require_started()
+        return self._games.state()
+
+    def seen(self) -> np.ndarray:
+        """1 where a seat knows a card, of shape (games, seats, cells)."""
+        self._games.require_started()
+        return self._games.seen()
+
+    def _rows(self, what: str, chosen: ArrayLike) -> np.ndarray:
+        return self._games.all_rows[flags(what, chosen, self.num_games)]
+
+    def _step(self, actions: np.ndarray, active: np.ndarray, out: Step | None) -> Step:
+        games = self._games
+        if out is None:
+            out = Step(*(np.empty(shape, dtype) for shape, dtype in self._formats))
+        else:
+            self._check_buffers(out)
+            actions = actions.copy() if np.may_share_memory(actions, out.action) else actions
+            active = active if active is self._everyone else active.copy()
+        for rare in (out.rewards, out.finished, out.places):
+            rare.fill(0)
+        observation = out.observation
+        if self.layout is not games.index_layout:
+            observation = np.empty((self.num_games, games.index_layout.size), np.int8)
+
+        arguments = (games.records, games.setups, actions, active, self._autoreset, observation)
+        replaced = run_shares(self._loops.step.run, self._shares, *arguments, *out[1:])
+        if games.models:
+            games.tell_models(games.all_rows[active])
+            observation[:] = games.observe(games.all_rows, out.seat, games.index_layout)[0]
+        games.encode(observation, self.layout, out.observation)
+        if any(replaced):
+            games.warn_of_replacement()
+        return out
+
+    def _check_buffers(self, out: Step) -> None:
+        fits = isinstance(out, Step) and all(
+            isinstance(array, np.ndarray)
+            and (array.shape, array.dtype) == form
+            and array.flags.carray
+            for array, form in zip(out, self._formats, strict=True)
+        )
+        if not fits:
+            raise ValueError("out must be a step that this batch returned, with its own arrays.")

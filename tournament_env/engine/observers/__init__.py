@@ -1,0 +1,1 @@
+"""What a seat is shown. For each game, the public fields, their writer and their reader."""

@@ -1,0 +1,1 @@
+"""Thin adapters: PettingZoo AEC, Gymnasium, Gymnasium vector and SB3 VecEnv."""

@@ -1,0 +1,1 @@
+"""Training with PPO. This needs the `train` extra."""

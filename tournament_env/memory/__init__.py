@@ -1,0 +1,1 @@
+"""Who has seen what. Nothing here knows a game."""

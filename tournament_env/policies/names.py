@@ -1,0 +1,62 @@
+"""Agents by name: a bot, a trained agent, a run's folder or `module:attribute`, then `@memory`."""
+
+import os
+from typing import Any
+
+from tournament_env.bots.common import BOTS
+from tournament_env.checks import unknown
+from tournament_env.engine.layout import Layout
+from tournament_env.imports import REFERENCE, load_attribute
+from tournament_env.memory.spec import parse_memory
+from tournament_env.policies.protocol import Agent, BotAgent, Entrant
+
+MAX_NAME = 4096
+
+
+def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
+    """The player behind a name, a path or a factory.
+
+    Its memory is the first of: what follows `@`, `memory`, the factory's own, and `perfect`.
+    """
+    if isinstance(agent, Entrant):
+        return agent
+    if isinstance(agent, os.PathLike):
+        agent = os.fspath(agent)
+    if callable(agent):
+        name, factory = getattr(agent, "__name__", type(agent).__name__), agent
+    elif isinstance(agent, str) and len(agent) <= MAX_NAME:
+        name = agent.strip()
+        base, spec = _split_memory(name)
+        memory = memory if spec is None else spec
+        if base.lower() in BOTS:
+            spec = "perfect" if memory is None else memory
+            return Entrant(name, parse_memory(spec), bot=BOTS[base.lower()])
+        factory = _find_factory(base, layout)
+    else:
+        raise ValueError(
+            "An agent is a name, or a class that is made as Agent(layout, num_games, seed), "
+            f"not {agent!r:.100}. Pass the class itself and not an instance."
+        )
+    spec = getattr(factory, "memory", "perfect") if memory is None else memory
+    return Entrant(name, parse_memory(spec), factory=factory)
+
+
+def make_agent(agent: Any, layout: Layout, num_games: int = 1, seed: int = 0) -> Agent:
+    """The named agent, to call in a loop of your own. Its memory is whatever your env gives it."""
+    entrant = resolve(agent, layout)
+    if entrant.factory is not None:
+        return entrant.factory(layout, num_games, seed)
+    assert entrant.bot is not None
+    return BotAgent(entrant.bot, layout._encoded("index"), seed)
+
+
+def _split_memory(name: str) -> tuple[str, str | None]:
+    """A folder's own name may hold an `@`."""
+    base, at, spec = name.rpartition("@")
+    return (base.strip(), spec) if at and not os.path.isdir(name) else (name, None)
+
+
+def _find_factory(name: str, layout: Layout) -> Any:
+    if REFERENCE.fullmatch(name):
+        return load_attribute(name, "agent")
+    raise unknown("agent", name, [*BOTS, "a run's folder", "module:attribute"])

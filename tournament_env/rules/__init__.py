@@ -1,0 +1,1 @@
+"""The rules: for each game, a state record and plain functions that numba compiles."""
