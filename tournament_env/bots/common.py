@@ -1,10 +1,12 @@
 """What the bots of all games share.
 
 Each game's module has `act(bot, setup, observation, mask, luck) -> action`. `luck` is one random
-draw, and of `setup` a bot reads only what the task's options fix.
+draw, and of `setup` a bot reads only what the task's options fix. The *leader* is the rival with
+the most progress among those whom the bot can attack; of equals, the one who moves sooner.
 """
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from tournament_env.compiled.bits import Cells
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import part
 from tournament_env.compiled.streams import below
-from tournament_env.engine.observers.common import Cards
+from tournament_env.engine.observers.common import Cards, read_cards
 
-NO_CELL = -1
+NO_MOVE = -1
+NO_CELLS = (0, 0)
+UNSEEN = 0  # In place of a card.
 
 
 class Bot(IntEnum):
@@ -32,12 +36,32 @@ SUMMARIES = {
 BOTS = {bot.name.lower(): bot for bot in Bot}
 
 
+class Turn(NamedTuple):
+    """What every task gives a bot for one decision."""
+
+    bot: int
+    seen: Cards
+    mask: np.ndarray
+    flippable: Cells
+    luck: np.uint64
+
+
 @jitable
-def any_legal(mask: np.ndarray, luck: np.uint64) -> int:
+def read_turn(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> Turn:
+    flippable = bits.cells_equal(part(mask, 0, setup.cells), setup.cells, 1)
+    return Turn(bot, read_cards(row, setup), mask, flippable, luck)
+
+
+@jitable
+def legal_or_any(turn: Turn, action: int) -> int:
+    """The action if it is legal, and otherwise any legal one, all being as likely."""
+    mask = turn.mask
+    if action != NO_MOVE and mask[action]:
+        return action
     legal = 0
     for action in range(len(mask)):
         legal += mask[action]
-    skip = below(luck, legal)
+    skip = below(turn.luck, legal)
     for action in range(len(mask)):
         skip -= mask[action]
         if skip < 0:
@@ -46,21 +70,37 @@ def any_legal(mask: np.ndarray, luck: np.uint64) -> int:
 
 
 @jitable
-def flippable(setup: Record, seen: Cards, mask: np.ndarray, card: int) -> Cells:
-    """The cells that may be flipped and are believed to hold this card; for 0, the unknown ones."""
-    legal = bits.cells_equal(part(mask, 0, setup.cells), setup.cells, 1)
-    return bits.both(legal, bits.cells_equal(seen.cards, setup.cells, card))
+def holding(turn: Turn, card: int) -> Cells:
+    """The cells that may be flipped and are believed to hold this card, or are UNSEEN."""
+    return bits.both(turn.flippable, bits.cells_equal(turn.seen.cards, len(turn.seen.cards), card))
 
 
 @jitable
-def any_of(cells: Cells, luck: np.uint64) -> int:
-    return bits.nth(cells, below(luck, bits.size(cells))) if bits.size(cells) else NO_CELL
+def either(first: Cells, second: Cells) -> Cells:
+    return first[0] | second[0], first[1] | second[1]
 
 
 @jitable
-def forget_oldest(setup: Record, seen: Cards) -> int:
-    oldest = NO_CELL
+def is_any(cells: Cells) -> bool:
+    return (cells[0] | cells[1]) != 0
+
+
+@jitable
+def any_of(turn: Turn, cells: Cells) -> int:
+    return bits.nth(cells, below(turn.luck, bits.size(cells))) if is_any(cells) else NO_MOVE
+
+
+@jitable
+def explore(turn: Turn, shunned: Cells) -> int:
+    """Flip an unknown card or, if there is none, any that is not shunned."""
+    unknown = holding(turn, UNSEEN)
+    return any_of(turn, unknown if is_any(unknown) else bits.without(turn.flippable, shunned))
+
+
+@jitable
+def forget_oldest(setup: Record, turn: Turn) -> int:
+    oldest, age = NO_MOVE, -1
     for cell in range(setup.cells):
-        if seen.seen[cell] and (oldest == NO_CELL or seen.age[cell] > seen.age[oldest]):
-            oldest = cell
-    return setup.cells + oldest
+        if turn.mask[setup.cells + cell] and turn.seen.age[cell] > age:
+            oldest, age = setup.cells + cell, turn.seen.age[cell]
+    return oldest
