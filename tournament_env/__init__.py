@@ -1,15 +1,42 @@
-"""A three-task memory card game as reinforcement-learning environments."""
+"""A three-task memory card game as reinforcement-learning environments.
+
+Importing this registers `tournament/TASK-v0` with PettingZoo and Gymnasium. It imports no torch.
+"""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tournament_env.engine.batch import Batch, Step
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import TASKS
+from tournament_env.envs.factories import env, sb3_env
+from tournament_env.envs.factories import register as _register
 from tournament_env.policies.names import make_agent
 
+if TYPE_CHECKING:
+    from tournament_env.arena.benchmark import benchmark
+    from tournament_env.arena.compare import compare
+    from tournament_env.arena.crossplay import crossplay
+    from tournament_env.arena.cup import cup
+    from tournament_env.arena.evaluate import evaluate
+    from tournament_env.arena.study import study
+
 __version__ = "0.1.0"
-__all__ = ["TASKS", "Batch", "Layout", "Step", "make_agent"]
+__all__ = [
+    "TASKS",
+    "Batch",
+    "Layout",
+    "Step",
+    "benchmark",
+    "compare",
+    "crossplay",
+    "cup",
+    "env",
+    "evaluate",
+    "make_agent",
+    "sb3_env",
+    "study",
+]
 
 _ON_FIRST_USE = {
     "evaluate": "arena.evaluate",
@@ -25,3 +52,10 @@ def __getattr__(name: str) -> Any:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_register()

@@ -1,0 +1,190 @@
+"""Every seat of one game, as a PettingZoo AEC env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from tournament_env.checks import unknown, whole_number
+from tournament_env.engine.games import Games
+from tournament_env.engine.layout import MAX_STEPS, Layout
+from tournament_env.engine.loops import NO_ACTION
+from tournament_env.envs import common
+from tournament_env.envs.common import Observation, OneGame, one_action
+from tournament_env.memory.spec import parse_memories
+
+_INT8 = np.dtype(np.int8)
+
+
+class Env(OneGame, AECEnv):
+    """A finisher is paid at once and then skipped. All agents terminate when the game ends.
+
+    It checks its own input, so it needs none of PettingZoo's wrappers, which cost more than a step.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        *,
+        memory: str | Sequence[str] = "perfect",
+        deals: str = "train",
+        strict: bool = False,
+        render_mode: str | None = None,
+        max_cycles: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.render_mode = common.check_render_mode(render_mode)
+        self.layout = layout = _layout(task, max_cycles, options)
+        memories = parse_memories(memory, layout.players)
+        self._games = Games(layout, 1, memories, deals=deals, strict=strict)
+        self.metadata = {
+            "name": f"{layout.task}_v{layout.version}",
+            "render_modes": list(common.RENDER_MODES),
+            "is_parallelizable": False,
+        }
+        self._names = names = tuple(common.agent_names(layout))
+        self._seats = {agent: seat for seat, agent in enumerate(names)}
+        self.possible_agents = list(names)
+        self.observation_spaces = {agent: common.observation_space(layout) for agent in names}
+        self.action_spaces = {agent: spaces.Discrete(layout.num_actions) for agent in names}
+        self._begin([])
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[self._names[self._seat_of(agent)]]
+
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self.action_spaces[self._names[self._seat_of(agent)]]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a seed's first game, or with no seed the next. `options` may hold a `deal`."""
+        games = self._games
+        cards = common.chosen_deal(games, options)
+        games.reset(games.all_rows, seed)
+        if cards is not None:
+            games.records["cards"][0, : len(cards)] = cards
+        self._begin(list(self._names))
+
+    def _begin(self, agents: list[str]) -> None:
+        self.agents = agents
+        self._mover = int(self._games.records["mover"][0])
+        self.agent_selection = self._names[self._mover]
+        self._is_live, self._has_paid = bool(agents), False
+        self._placed = 0
+        self._illegal = [0] * len(agents)
+        self.rewards = dict.fromkeys(agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(agents, 0.0)
+        self.terminations = dict.fromkeys(agents, False)
+        self.truncations = dict.fromkeys(agents, False)
+        self.infos: dict[str, dict[str, Any]] = {
+            agent: {"action": NO_ACTION, "illegal": 0, "timeout": False} for agent in agents
+        }
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._games.require_started()
+        return super().agent_iter(max_iter)
+
+    def observe(self, agent: str) -> Observation:
+        """Any seat's view, at any time. The mask is all 0 off its turn, and all 1 at the end."""
+        self._games.require_started()
+        return self._observe(self._seat_of(agent))
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise self._no_agent()
+        agent = self.agent_selection
+        return (
+            self._observe(self._mover) if observe else None,
+            self._cumulative_rewards[agent],
+            not self._is_live,
+            False,
+            self.infos[agent].copy(),
+        )
+
+    def _observe(self, seat: int) -> Observation:
+        games = self._games
+        layout = games.index_layout
+        row, mask = np.empty(layout.size, _INT8), np.empty(layout.num_actions, _INT8)
+        games.loops.observe_one.run(games.records, games.setups, seat, row, mask)
+        if layout is not self.layout:
+            row = games.encode(row[None], self.layout)[0]
+        return {"observation": row, "action_mask": mask}
+
+    def step(self, action: Any) -> None:
+        if not self._is_live:
+            self._retire(action)
+            return
+        games, seat = self._games, self._mover
+        action = one_action(action, self.layout.num_actions)
+        if games.strict:
+            games.check_actions(games.all_rows, np.array([action], np.int64))
+        carried_out, mover, placed = games.loops.step_one.run(games.records, games.setups, action)
+        is_replaced = carried_out != action
+        if is_replaced:
+            self._illegal[seat] += 1
+        info = {"action": carried_out, "illegal": self._illegal[seat], "timeout": False}
+        self.infos[self._names[seat]] = info
+        self._mover, self.agent_selection = mover, self._names[mover]
+        if self._has_paid or placed != self._placed:
+            self._pay(placed)
+        if games.models:
+            games.tell_models(games.all_rows)
+        if is_replaced:
+            games.warn_of_replacement()
+
+    def _pay(self, placed: int) -> None:
+        """Nobody moves once paid, so a cumulative reward never has to be cleared."""
+        record, before = self._record, self._placed
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        for seat, agent in enumerate(self._names):
+            if record["place"][seat] > before:
+                self.rewards[agent] = self._cumulative_rewards[agent] = float(record["worth"][seat])
+        self._has_paid, self._placed = placed != before, placed
+        if placed == len(self._names):
+            self._is_live = False
+            self.terminations = dict.fromkeys(self.agents, True)
+            ending = {"timeout": bool(record["timeout"])}
+            self.infos = {agent: info | ending for agent, info in self.infos.items()}
+            self._select_first()
+
+    def _retire(self, action: Any) -> None:
+        """A dead step. The dicts are replaced, so that any that the caller kept stay true."""
+        if not self.agents:
+            raise self._no_agent()
+        if action is not None:
+            raise ValueError(
+                f"The game is over, so {self.agent_selection}'s only valid action is None."
+            )
+        self.agents = agents = self.agents[1:]
+        self.rewards = dict.fromkeys(agents, 0.0)
+        self._cumulative_rewards = {agent: self._cumulative_rewards[agent] for agent in agents}
+        self.terminations = dict.fromkeys(agents, True)
+        self.truncations = dict.fromkeys(agents, False)
+        self.infos = {agent: self.infos[agent] for agent in agents}
+        if agents:
+            self._select_first()
+
+    def _select_first(self) -> None:
+        self.agent_selection = self.agents[0]
+        self._mover = self._seats[self.agent_selection]
+
+    def _seat_of(self, agent: Any) -> int:
+        try:
+            return self._seats[agent]
+        except (KeyError, TypeError):
+            raise unknown("agent", agent, self._names) from None
+
+    def _no_agent(self) -> RuntimeError:
+        self._games.require_started()
+        return RuntimeError("The game is over and every agent has left. Call reset().")
+
+
+def _layout(task: str, max_cycles: int | None, options: dict[str, Any]) -> Layout:
+    layout = Layout(task, **options)
+    if max_cycles is None:
+        return layout
+    if options.get("max_steps", "auto") != "auto":
+        raise ValueError("max_cycles and max_steps both set the clock. Pass only one of them.")
+    cycles = whole_number("max_cycles", max_cycles, 1, MAX_STEPS // layout.players)
+    return Layout(task, **options | {"max_steps": cycles * layout.players})

@@ -1,0 +1,60 @@
+"""The ways to make an env: two functions, and an id for each task in the libraries' registries."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import pettingzoo
+
+from tournament_env.engine.registry import REGISTRY
+from tournament_env.envs.aec import Env
+from tournament_env.extras import require_extra
+
+if TYPE_CHECKING:
+    from tournament_env.envs.sb3 import SB3Env
+
+
+def env(
+    task: str,
+    *,
+    memory: str | Sequence[str] = "perfect",
+    deals: str = "train",
+    strict: bool = False,
+    render_mode: str | None = None,
+    **options: Any,
+) -> Env:
+    """A PettingZoo AEC env, whose agents are `player_0` and so on.
+
+    `memory` is one spec or a list with one for each seat. `options` are the task's own, with
+    `encoding`, and `max_steps` or `max_cycles`.
+    """
+    return Env(task, memory=memory, deals=deals, strict=strict, render_mode=render_mode, **options)
+
+
+def sb3_env(task: str, num_envs: int = 1, *, seed: int | None = None, **settings: Any) -> "SB3Env":
+    """A Stable-Baselines3 VecEnv in which the learner plays one seat of each game.
+
+    `settings` are `opponents` (one agent, or a list with one for each other seat), `seat` (drawn
+    for each game if None), `memory` (the learner's), `deals`, `strict`, `render_mode`, and the
+    task's options with `encoding` and `max_steps`.
+    """
+    require_extra("train", "sb3_env")
+    from tournament_env.envs.sb3 import SB3Env
+
+    return SB3Env(task, num_envs, seed=seed, **settings)
+
+
+def register() -> None:
+    """Entry points are strings, so that a spec can be written as JSON."""
+    for task in REGISTRY.values():
+        if task.env_id not in pettingzoo.aec_registry:
+            pettingzoo.register(
+                "aec", task.env_id, f"{__package__}.aec:Env", kwargs={"task": task.name}
+            )
+        if task.env_id not in gymnasium.registry:
+            gymnasium.register(
+                task.env_id,
+                entry_point=f"{__package__}.gym:GymEnv",
+                vector_entry_point=f"{__package__}.gym_vector:GymVectorEnv",
+                kwargs={"task": task.name},
+            )

@@ -1,0 +1,50 @@
+"""One seat of one game, as a Gymnasium env."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tournament_env.checks import seed_or_entropy
+from tournament_env.envs import common
+from tournament_env.envs.common import Observation, OneGame
+from tournament_env.envs.one_seat import OneSeat, row_of
+
+
+class GymEnv(OneGame, gymnasium.Env[Observation, int]):
+    """An episode runs until the learner's place is final. The reward is that place's worth."""
+
+    metadata = {"render_modes": list(common.RENDER_MODES), "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, task: str, *, render_mode: str | None = None, **settings: Any) -> None:
+        """`settings` are those of `OneSeat`."""
+        self.render_mode = common.check_render_mode(render_mode)
+        self._core = OneSeat(task, 1, None, **settings)
+        self._games, self.layout = self._core.games, self._core.layout
+        self.observation_space = common.observation_space(self.layout)
+        self.action_space = gymnasium.spaces.Discrete(self.layout.num_actions)
+        self._has_ended = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        self._core.begin(self._games.all_rows, seed, [options])
+        super().reset(seed=None if seed is None else seed_or_entropy(seed))
+        self._has_ended = False
+        return self._observe(), row_of(self._core.first_infos(), 0)
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._has_ended:
+            raise RuntimeError("The episode is over. Call reset() to deal the next.")
+        rewards, ended, infos = self._core.step(
+            [common.one_action(action, self.layout.num_actions)]
+        )
+        self._has_ended = bool(ended[0])
+        return self._observe(), float(rewards[0]), self._has_ended, False, row_of(infos, 0)
+
+    def action_masks(self) -> np.ndarray:
+        """The mask as bools, for sb3-contrib."""
+        return self._core.action_masks(self._games.all_rows)[0]
+
+    def _observe(self) -> Observation:
+        return self._core.observe_each(self._games.all_rows)[0]
