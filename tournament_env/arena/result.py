@@ -1,0 +1,71 @@
+"""What every function of the arena returns."""
+
+import functools
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from tournament_env.arena.blocks import Block, Table, as_text
+from tournament_env.arena.rows import Rows, write_rows
+from tournament_env.arena.stored import read_stamped, write_json
+from tournament_env.checks import one_of
+from tournament_env.files import write_text
+
+RESULT_FILE = "result.json"
+KINDS = ("evaluate", "compare", "crossplay", "cup", "study", "benchmark")
+
+
+class Result(dict[str, Any]):
+    """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
+
+    def __init__(self, summary: dict[str, Any], rows: Rows | None = None) -> None:
+        super().__init__(summary)
+        self._rows = rows
+
+    @functools.cached_property
+    def rows(self) -> Any:
+        """A pandas DataFrame with a row for each game and seat."""
+        if self._rows is None:
+            raise ValueError(
+                "This result has no rows. evaluate, compare and cup keep them, unless "
+                "keep_rows=False; a result that was loaded has none."
+            )
+        return self._rows.frame()
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows to a `.csv` or `.parquet` file."""
+        write_rows(self.rows, path, self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the JSON that `load_result` reads."""
+        write_json(path, self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page with the tables and plots."""
+        from tournament_env.arena.report import page
+
+        write_text(path, page(self, self._blocks()))
+
+    def _blocks(self) -> list[Block]:
+        return importlib.import_module(f"{__package__}.{self['kind']}").present(self)
+
+    def __str__(self) -> str:
+        return "\n\n".join(as_text(block) for block in self._blocks() if isinstance(block, Table))
+
+    def _repr_html_(self) -> str:
+        from tournament_env.arena.report import fragment
+
+        return fragment(self._blocks())
+
+
+def load_result(path: str | os.PathLike[str]) -> Result:
+    """A result that was saved, printed with `--json`, or left in the folder given as `out`."""
+    file = Path(path) / RESULT_FILE if Path(path).is_dir() else path
+    result = Result(read_stamped(file, "result"))
+    one_of(f"kind of result in {file}", result.get("kind"), KINDS)
+    try:
+        str(result)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"The result {file} is damaged: {error!r}.") from None
+    return result

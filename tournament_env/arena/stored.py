@@ -1,0 +1,40 @@
+"""The arena's JSON files, each stamped with its format and the versions that wrote it."""
+
+import json
+import os
+from importlib import import_module
+from typing import Any
+
+from tournament_env.files import read_text, write_text
+
+FORMAT_VERSION = 1
+MAX_BYTES = 64_000_000
+
+
+def stamp(what: str, kind: str) -> dict[str, Any]:
+    """`what` is "result" or "job", and `kind` is the function that made it."""
+    return {
+        "format": f"tournament-env {what}",
+        "format_version": FORMAT_VERSION,
+        "package_version": import_module("tournament_env").__version__,
+        "kind": kind,
+    }
+
+
+def write_json(path: str | os.PathLike[str], value: dict[str, Any]) -> None:
+    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def read_stamped(path: str | os.PathLike[str], what: str) -> dict[str, Any]:
+    try:
+        value = json.loads(read_text(path, what, MAX_BYTES))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"The {what} {path} is not JSON: {error}.") from None
+    if not isinstance(value, dict) or value.get("format") != stamp(what, "")["format"]:
+        raise ValueError(f"{path} is not a {what} of tournament-env.")
+    if value.get("format_version") != FORMAT_VERSION:
+        raise ValueError(
+            f"The {what} {path} has format version {value.get('format_version')!r}, and this "
+            f"package reads version {FORMAT_VERSION}. Upgrade tournament-env."
+        )
+    return value

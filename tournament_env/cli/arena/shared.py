@@ -1,0 +1,113 @@
+"""The options and the output that all of the arena's commands share."""
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tournament_env.cli import common
+
+Command = Callable[..., Any]
+
+
+def _option(kind: Any, panel: str, text: str, metavar: str) -> Any:
+    return Annotated[kind, typer.Option(help=text, metavar=metavar, rich_help_panel=panel)]
+
+
+Games = Annotated[int, typer.Option(help="How many games each match has.")]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SPEC", help="For agents whose names give no @memory.")
+]
+Opponents = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--against", metavar="AGENT", help="An opponent; repeat for more. The last fills the rest."
+    ),
+]
+
+# Each is a name, its type and its default. A default of None is left to the function.
+TASK_OPTIONS = (
+    ("players", common.Players, None),
+    ("rows", common.Rows, None),
+    ("colours", common.Colours, None),
+    ("announce", common.Announce, None),
+    ("board", common.BoardFile, None),
+    ("max_steps", common.MaxSteps, None),
+)
+SEED = ("seed", common.Seed, 0)
+EXPORT = (
+    "export",
+    _option(Path | None, "Output", "Write a row a game and seat: .csv or .parquet.", "FILE"),
+    None,
+)
+_ALWAYS = (
+    ("deals", Annotated[str, typer.Option(help="test, or validation while you tune.")], "test"),
+    ("workers", _option(int, "Scale", "Local cores to use.", "N"), 1),
+    ("ray", _option(str | None, "Scale", "Use the Ray cluster at this address.", "ADDRESS"), None),
+    (
+        "out",
+        _option(
+            Path | None,
+            "Output",
+            "Keep the result and finished chunks here. The same command then goes on after a stop.",
+            "DIR",
+        ),
+        None,
+    ),
+    ("report", _option(Path | None, "Output", "Write tables and plots.", "FILE.html"), None),
+    ("as_json", common.AsJson, False),
+)
+
+
+def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command]:
+    """Give a function that returns a result these options, as `**settings`, and show the result."""
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(as_json: bool, report: Path | None, **settings: Any) -> None:
+            export = settings.pop("export", None)
+            _check_files(report, export)
+            if EXPORT in options:
+                settings["keep_rows"] = export is not None
+            # What an agent prints must not spoil the JSON.
+            with common.progress_bar("games") as progress, contextlib.redirect_stdout(sys.stderr):
+                result = function(progress=progress, **common.given(**settings))
+            if as_json:
+                common.print_json(result)
+            else:
+                print(result)
+            if report is not None:
+                result.report(report)
+            if export is not None:
+                result.export(export)
+
+        *own, _ = inspect.signature(function).parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value, annotation=kind)
+            for name, kind, value in (*options, *_ALWAYS)
+        ]
+        vars(command)["__signature__"] = inspect.Signature([*own, *added])
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+        return command
+
+    return decorate
+
+
+def _check_files(report: Path | None, export: Path | None) -> None:
+    """Before the games, so that a slip costs no work."""
+    from tournament_env.arena.rows import check_rows_file
+
+    if report is not None and report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"A report is a web page. End the name {report} with .html.")
+    if export is not None:
+        check_rows_file(export)
+    for path in filter(None, (report, export)):
+        folder = next(each for each in path.absolute().parents if each.exists())
+        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ValueError(f"Cannot write {path}. Name a file in a folder that you can write to.")
