@@ -11,7 +11,7 @@ from tournament_env.engine.games import Games
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION, loops_for
 from tournament_env.engine.records import setup_bounds
-from tournament_env.engine.threads import MAX_THREADS, run_shares, shares
+from tournament_env.engine.threads import MAX_THREADS, Threads
 from tournament_env.memory.spec import parse_memories
 
 # From this size a batch gets loops compiled for its variant alone, which are much faster.
@@ -60,7 +60,7 @@ class Batch:
         self.num_games = count = self._games.num_games
         bounds = setup_bounds(self._games.setups, exact=count >= OWN_LOOPS_FROM)
         self._loops = loops_for(layout._task.game, bounds)
-        self._shares = shares(count, threads)
+        self._stepping, self._drawing = Threads(count, threads), Threads(count, threads)
         self._everyone = np.ones(count, np.bool_)
         by_seat = (count, layout.players)
         self._formats = (
@@ -107,9 +107,7 @@ class Batch:
         games = self._games
         games.require_started()
         actions = np.empty(self.num_games, np.int64)
-        run_shares(
-            self._loops.random_actions.run, self._shares, games.records, games.setups, actions
-        )
+        self._drawing.run(self._loops.random_actions.run, games.records, games.setups, actions)
         return actions
 
     def observe(self, seats: ArrayLike) -> np.ndarray:
@@ -143,13 +141,13 @@ class Batch:
             actions = actions.copy() if np.may_share_memory(actions, out.action) else actions
             active = active if active is self._everyone else active.copy()
         for rare in (out.rewards, out.finished, out.places):
-            rare.fill(0)
+            rare.view(np.uint8).fill(0)
         observation = out.observation
         if self.layout is not games.index_layout:
             observation = np.empty((self.num_games, games.index_layout.size), np.int8)
 
         arguments = (games.records, games.setups, actions, active, self._autoreset, observation)
-        replaced = run_shares(self._loops.step.run, self._shares, *arguments, *out[1:])
+        replaced = self._stepping.run(self._loops.step.run, *arguments, *out[1:])
         if games.models:
             games.tell_models(games.all_rows[active])
             observation[:] = games.observe(games.all_rows, out.seat, games.index_layout)[0]

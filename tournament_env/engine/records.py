@@ -51,7 +51,8 @@ def game_dtype(game: str) -> np.dtype:
 
 
 def _padded(fields: Fields) -> Fields:
-    gap = -np.dtype(fields, align=True).itemsize % CACHE_LINE
+    kind, offset = np.dtype(fields, align=True).fields[fields[-1][0]][:2]  # type: ignore[index]
+    gap = -(offset + kind.itemsize) % CACHE_LINE
     return [*fields, (f"padding_{len(fields)}", "u1", (gap,))] if gap else fields
 
 

@@ -1,16 +1,23 @@
-"""Running a compiled loop over parts of a batch at once."""
+"""Running a compiled loop over parts of a batch at once, when that is faster."""
 
-import functools
 import os
+import threading
+import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 MAX_THREADS = 256
-# Waking a thread costs as much as stepping a few thousand games, so smaller shares would lose.
-MIN_SHARE = 8192
+MIN_SHARE = 1024  # Games. Waking a thread costs about as much as stepping so many.
+_TRIAL = 8  # Calls that are timed each way, in every `_PERIOD` calls.
+_PERIOD = 512
+
+# For each process, as a forked child has none of its parent's threads.
+_inboxes: dict[int, list[SimpleQueue[Any]]] = {}
 
 
 def usable_cores() -> int:
@@ -18,34 +25,80 @@ def usable_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def shares(num_games: int, threads: int) -> list[slice]:
-    """The rows of each thread. There are no more threads than can help."""
-    count = max(1, min(threads, usable_cores(), num_games // MIN_SHARE))
-    return [
-        slice(num_games * part // count, num_games * (part + 1) // count) for part in range(count)
-    ]
+def _serve(inbox: SimpleQueue[Any]) -> None:
+    while True:
+        loop, arguments, replies = inbox.get()
+        try:
+            reply = loop(*arguments)
+        except Exception as error:
+            reply = error
+        del loop, arguments
+        replies.put(reply)
 
 
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """A pool for each process: a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="tournament")
+def _workers(count: int) -> list[SimpleQueue[Any]]:
+    """Plain queues hand work over several times sooner than an executor's futures."""
+    inboxes = _inboxes.setdefault(os.getpid(), [])
+    while len(inboxes) < count:
+        inbox: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="tournament", daemon=True).start()
+        inboxes.append(inbox)
+    return inboxes
 
 
-def run_shares(
-    loop: Callable[..., Any], parts: list[slice], games: np.ndarray, setups: np.ndarray, *rest: Any
-) -> list[Any]:
-    """Call the loop on each part of `games` and of the arrays in `rest`, all at once."""
-    if len(parts) == 1:
-        return [loop(games, setups, *rest)]
+class Threads:
+    """Splits a loop's rows among threads, and from time to time checks that doing so pays.
 
-    def run(part: slice) -> Any:
-        arguments = (each[part] if isinstance(each, np.ndarray) else each for each in rest)
-        return loop(games[part], setups, *arguments)
+    It does not on a busy machine. The games come out the same either way.
+    """
 
-    others = [_pool(os.getpid()).submit(run, part) for part in parts[1:]]
-    try:
-        first = run(parts[0])
-    finally:
-        results = [other.result() for other in others]
-    return [first, *results]
+    def __init__(self, num_games: int, threads: int) -> None:
+        count = max(1, min(threads, usable_cores(), num_games // MIN_SHARE))
+        self._parts = [
+            slice(num_games * part // count, num_games * (part + 1) // count)
+            for part in range(count)
+        ]
+        self._calls = 0
+        self._seconds = {is_split: deque([0.0], _TRIAL) for is_split in (False, True)}
+        self._pays = True
+
+    def run(
+        self, loop: Callable[..., Any], games: np.ndarray, setups: np.ndarray, *rest: Any
+    ) -> list[Any]:
+        """Call the loop on parts of `games` and of the arrays in `rest`. Return its results."""
+        if len(self._parts) == 1:
+            return [loop(games, setups, *rest)]
+        phase = self._calls % _PERIOD
+        self._calls += 1
+        if phase == 2 * _TRIAL:
+            self._pays = median(self._seconds[True]) < median(self._seconds[False])
+        is_split = phase < _TRIAL if phase < 2 * _TRIAL else self._pays
+        start = time.perf_counter()
+        results = (
+            self._split(loop, games, setups, rest) if is_split else [loop(games, setups, *rest)]
+        )
+        self._seconds[is_split].append(time.perf_counter() - start)
+        return results
+
+    def _split(
+        self, loop: Callable[..., Any], games: np.ndarray, setups: np.ndarray, rest: tuple[Any, ...]
+    ) -> list[Any]:
+        own, *others = (
+            (
+                games[part],
+                setups,
+                *[each[part] if type(each) is np.ndarray else each for each in rest],
+            )
+            for part in self._parts
+        )
+        replies: SimpleQueue[Any] = SimpleQueue()
+        for inbox, arguments in zip(_workers(len(others)), others, strict=False):
+            inbox.put((loop, arguments, replies))
+        try:
+            first = loop(*own)
+        finally:
+            results = [replies.get() for _ in others]
+        for result in results:
+            if isinstance(result, Exception):
+                raise result
+        return [first, *results]

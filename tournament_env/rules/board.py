@@ -57,6 +57,7 @@ TABLES: Fields = [
     ("start", "i8"),
     ("goal", "i8"),
     ("distance", "i1", (MAX_STOPS,)),  # To the goal on a bare board, with any tiles.
+    ("within", "i8", (FAR + 1,)),  # The stops at each distance or nearer.
     ("spot_beside", "i1", (MAX_STOPS, SIDES)),  # If that spot has an open side toward the stop.
     ("step_end", "i1", (MAX_STOPS, STEPS)),
     ("step_tiles", "i1", (MAX_STOPS, STEPS)),
@@ -231,6 +232,7 @@ class Board:
         distances, tile_sets = self._distances(), np.arange(1 << TILES)
         for index, stop in enumerate(self.stops):
             tables["distance"][index] = distances.get(stop, FAR)
+            tables["within"][distances.get(stop, FAR) :] |= np.int64(1) << index
             for side in range(SIDES):
                 if (spot := self._spot_beside(stop, side)) is not None:
                     tables["spot_beside"][index, side] = self.spots.index(spot)

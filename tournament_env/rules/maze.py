@@ -314,6 +314,13 @@ def passable_spots(board: np.ndarray) -> int:
 @jitable
 def shortest_chain(setup: Record, start: int, passable: int, tiles: int) -> int:
     """The fewest steps to the goal over these spots with these kinds of tile, or FAR."""
+    # Most chains are as short as on a bare board, and a search for those alone is much smaller.
+    steps = chain_within(setup, start, passable, tiles, setup.board.distance[start])
+    return steps if steps != FAR else chain_within(setup, start, passable, tiles, FAR)
+
+
+@jitable
+def chain_within(setup: Record, start: int, passable: int, tiles: int, limit: int) -> int:
     reached = frontier = 1 << start
     steps = 0
     while frontier and not (reached >> setup.board.goal) & 1:
@@ -325,9 +332,9 @@ def shortest_chain(setup: Record, start: int, passable: int, tiles: int) -> int:
                 # Nothing is in reach beyond a side with no spot, whichever bit is read for it.
                 is_passable = (passable >> (setup.board.spot_beside[stop, side] % MAX_SPOTS)) & 1
                 beyond |= setup.board.reach[tiles, stop, side] & -is_passable
-        frontier = beyond & ~reached
-        reached |= beyond
         steps += 1
+        frontier = beyond & ~reached & setup.board.within[limit - steps]
+        reached |= frontier
     return steps if frontier else FAR
 
 
