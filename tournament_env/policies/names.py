@@ -1,6 +1,7 @@
 """Agents by name: a bot, a trained agent, a run's folder or `module:attribute`, then `@memory`."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from tournament_env.bots.common import BOTS
@@ -9,6 +10,7 @@ from tournament_env.engine.layout import Layout
 from tournament_env.imports import REFERENCE, load_attribute
 from tournament_env.memory.spec import parse_memory
 from tournament_env.policies.protocol import Agent, BotAgent, Entrant
+from tournament_env.policies.trained import load_agent, shipped_agents
 
 MAX_NAME = 4096
 
@@ -57,6 +59,12 @@ def _split_memory(name: str) -> tuple[str, str | None]:
 
 
 def _find_factory(name: str, layout: Layout) -> Any:
+    """Our names come first. A folder that has one of them is reached as `./name`."""
+    shipped = shipped_agents()
+    if name.lower() in shipped:
+        return load_agent(shipped[name.lower()], layout, name)
+    if os.path.isdir(folder := os.path.expanduser(name)):
+        return load_agent(Path(folder), layout, name)
     if REFERENCE.fullmatch(name):
         return load_attribute(name, "agent")
-    raise unknown("agent", name, [*BOTS, "a run's folder", "module:attribute"])
+    raise unknown("agent", name, [*BOTS, *shipped, "a run's folder", "module:attribute"])

@@ -1,0 +1,65 @@
+"""The face-scoring network as a Stable-Baselines3 policy."""
+
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor
+
+from tournament_env.engine.layout import Layout
+from tournament_env.policies.network import FaceNetwork, log_prob_and_entropy, sample
+from tournament_env.policies.settings import Shape
+
+
+class FacePolicy(BasePolicy):
+    """It reads the mask from its observation, so plain `PPO`, `A2C` and `predict` are masked:
+
+    PPO(FacePolicy, env, policy_kwargs={"layout": env.layout})
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Schedule,
+        layout: Layout,
+        shape: Shape | None = None,
+        use_sde: bool = False,  # SB3 always passes it.
+        **settings: Any,
+    ) -> None:
+        settings.setdefault("optimizer_kwargs", {"eps": 1e-5})
+        super().__init__(observation_space, action_space, **settings)
+        self.network = FaceNetwork(layout, shape or Shape())
+        rate: dict[str, Any] = {"lr": lr_schedule(1)}
+        self.optimizer = self.optimizer_class(self.parameters(), **rate, **self.optimizer_kwargs)
+
+    def _run(self, observation: Any) -> tuple[Tensor, Tensor, Tensor]:
+        if self.network.recall is not None:
+            raise ValueError(
+                "SB3's own loops would drop the core's state. Train it from a recipe, "
+                "and play it with tournament_env.make_agent."
+            )
+        arrays = (observation[key].cpu().numpy() for key in ("observation", "action_mask"))
+        rows = torch.from_numpy(self.network.encoder(*arrays)).to(self.device)
+        outputs = self.network(rows[None])
+        return rows, outputs.log_probs[0], outputs.values[0, :, None]
+
+    def forward(
+        self, observation: Any, deterministic: bool = False
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        rows, log_probs, values = self._run(observation)
+        options = log_probs.argmax(1) if deterministic else sample(log_probs, torch.rand(len(rows)))
+        chosen, _ = log_prob_and_entropy(log_probs, options)
+        return self.network.actions_of(options, rows), values, chosen
+
+    def evaluate_actions(self, observation: Any, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        _, log_probs, values = self._run(observation)
+        return values, *log_prob_and_entropy(log_probs, self.network.options_of(actions))
+
+    def predict_values(self, observation: Any) -> Tensor:
+        return self._run(observation)[2]
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        return self(observation, deterministic)[0]

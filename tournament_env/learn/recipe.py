@@ -1,0 +1,144 @@
+"""Recipes: TOML files that say what to train, against whom, and how."""
+
+import dataclasses
+import json
+import os
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tournament_env import files
+from tournament_env.checks import unknown
+from tournament_env.engine.layout import Layout
+from tournament_env.memory.spec import parse_memory
+from tournament_env.policies.settings import Shape, lower_keys, read_settings, within
+from tournament_env.policies.trained import check_format
+
+VERSION = 1
+MAX_BYTES = 131_072
+MAX_SEED = 2**32 - 1
+MAX_ROLLOUT = 2**20  # Decisions, which are all held at once.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A recipe's `[ppo]`."""
+
+    games: int = within(512, 1, 65_536)
+    rollout: int = within(32, 1, 4096)
+    batch: int = within(1024, 2, MAX_ROLLOUT)
+    epochs: int = within(2, 1, 100)
+    learning_rate: float = within(2e-3, 0, 1)
+    gamma: float = within(1.0, 0, 1)
+    gae_lambda: float = within(0.9, 0, 1)
+    clip: float = within(0.2, 0, 10)
+    entropy: float = within(0.003, 0, 10)
+    value: float = within(0.5, 0, 100)
+    shaping: float = within(0.05, 0, 10)
+    recall: float = within(0.0, 0, 100)
+
+    def __post_init__(self) -> None:
+        decisions = self.games * self.rollout
+        if decisions > MAX_ROLLOUT:
+            raise ValueError(f"ppo.games times ppo.rollout is past the limit of {MAX_ROLLOUT:,}.")
+        if decisions % self.batch:
+            raise ValueError(
+                f"ppo.batch, {self.batch}, must divide ppo.games times ppo.rollout, {decisions}."
+            )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: str
+    steps: int = within(1_000_000, 1, 10**12)
+    seed: int = within(0, 0, MAX_SEED)
+    memory: str = "perfect"
+    opponents: str | list[str] = "saboteur"
+    device: str = "cpu"
+    threads: int = within(1, 1, 256)
+    checkpoint_every: int = within(250_000, 1, 10**12)
+    options: dict[str, Any] = field(default_factory=dict)
+    network: Shape = field(default_factory=Shape)
+    ppo: Tuning = field(default_factory=Tuning)
+
+    def __post_init__(self) -> None:
+        if self.network.core and self.ppo.batch % self.ppo.rollout:
+            raise ValueError(
+                "A core learns from whole rollouts: ppo.rollout must divide ppo.batch."
+            )
+        if self.ppo.recall and not self.network.core:
+            raise ValueError("ppo.recall is a loss for a core, and network.core names none.")
+        if "encoding" in self.options:
+            raise ValueError("Remove options.encoding: the policy reads the index encoding.")
+        object.__setattr__(self, "task", self.task.lower())
+        object.__setattr__(self, "memory", parse_memory(self.memory).text)
+        # With the defaults filled in and a board as its text, so that the recipe stands alone.
+        options = {key: value for key, value in self.layout.options.items() if value is not None}
+        object.__setattr__(self, "options", options)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.task, **self.options)
+
+    def outside_names(self) -> list[str]:
+        """Every string in it that may be `module:attribute`."""
+        names = [self.network.core, parse_memory(self.memory).model]
+        for opponent in [self.opponents] if isinstance(self.opponents, str) else self.opponents:
+            agent, at, memory = opponent.rpartition("@")
+            if at and not os.path.isdir(opponent.strip()):
+                names += [agent.strip(), parse_memory(memory).model]
+            else:
+                names.append(opponent.strip())
+        return names
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """A checked copy. A dict, as in `ppo={"epochs": 3}`, changes only the keys that it has."""
+        table = dataclasses.asdict(self)
+        for key, value in changes.items():
+            is_table = isinstance(value, dict) and isinstance(table.get(key), dict)
+            table[key] = table[key] | value if is_table else value
+        if table["task"] != self.task:
+            table["options"] = changes.get("options", {})
+        return read_settings(Recipe, table)
+
+    def to_toml(self) -> str:
+        return _toml({"version": VERSION} | dataclasses.asdict(self), "")
+
+
+def _toml(table: dict[str, Any], prefix: str) -> str:
+    """JSON spells strings, numbers, booleans and lists as TOML does."""
+    text = ""
+    for key, value in table.items():
+        if not isinstance(value, dict):
+            spelled = key if key.isascii() and key.isidentifier() else json.dumps(key)
+            text += f"{spelled} = {json.dumps(value, ensure_ascii=False, allow_nan=False)}\n"
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            text += f"\n[{prefix}{key}]\n{_toml(value, f'{prefix}{key}.')}"
+    return text
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(files.shipped("train/recipes").glob("*.toml"))}
+
+
+def load_recipe(recipe: str | os.PathLike[str]) -> Recipe:
+    """One of ours by its name, or any by its path."""
+    name, shipped = os.fspath(recipe), shipped_recipes()
+    path = shipped.get(name.strip().lower(), Path(os.path.expanduser(name)))
+    if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):
+        raise unknown("recipe", name, [*shipped, "the path of a TOML file"])
+    text = files.read_text(path, "recipe", MAX_BYTES)
+    try:
+        table = lower_keys(tomllib.loads(text))
+        check_format(table.pop("version", VERSION), VERSION, "Its version")
+        if isinstance(table.get("options"), dict):
+            options = table["options"] = lower_keys(table["options"])
+            if isinstance(board := options.get("board"), str) and "\n" not in board:
+                options["board"] = str(path.parent / board)
+        return read_settings(Recipe, table)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"The recipe {path} is not valid TOML: {error}.") from None
+    except ValueError as error:
+        raise ValueError(f"The recipe {path} cannot be used. {error}") from None

@@ -1,0 +1,67 @@
+"""What surrounds a core: cells are embedded on the way in, and read as beliefs on the way out."""
+
+import torch
+from torch import Tensor, nn
+
+from tournament_env.imports import load_attribute
+from tournament_env.policies.cores import BUILT_IN
+from tournament_env.policies.features.encoder import UNKNOWN, Encoder, Features
+from tournament_env.policies.settings import Shape
+
+_IN_PLAIN_SIGHT = 30.0  # Added to the logit of what the observation itself shows.
+_PRIOR_OF_UNKNOWN = 4.0
+
+
+class Recall(nn.Module):
+    def __init__(self, encoder: Encoder, shape: Shape) -> None:
+        super().__init__()
+        self.name, self.groups, width = shape.core, encoder.groups, shape.cell_width
+        # A token is a cell's group, whether it holds a face-down card, and whether that is new.
+        self.embed = nn.Embedding(4 * self.groups, width)
+        self.read = nn.Linear(width, self.groups)
+        with torch.no_grad():
+            self.read.bias[UNKNOWN] = _PRIOR_OF_UNKNOWN
+        make_core = BUILT_IN.get(shape.core) or load_attribute(shape.core, "core")
+        try:
+            self.core = make_core(encoder.layout.cells, width, **shape.arguments)
+        except Exception as error:
+            raise self._failure(
+                "could not be made as Core(cells, width, **arguments)", error
+            ) from error
+        if not isinstance(self.core, nn.Module):
+            raise ValueError(f"The core {self.name!r} must be a torch.nn.Module.")
+
+    def forward(
+        self, features: Features, state: Tensor | None, starts: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Log-probabilities of shape (steps, games, groups, cells), and the next state."""
+        groups = features.group.long()
+        inputs = self.embed(groups + self.groups * (features.face_down + 2 * features.dealt).long())
+        outputs, state = self._run_core(inputs, state, starts)
+        cells = outputs.flatten(0, 1).mT
+        weights = self.read.weight.expand(len(cells), -1, -1)
+        logits = torch.baddbmm(self.read.bias[:, None], weights, cells)
+        shown = groups.flatten(0, 1)[:, None]
+        logits.scatter_add_(1, shown, _IN_PLAIN_SIGHT * (shown != UNKNOWN))
+        return logits.log_softmax(dim=1).unflatten(0, starts.shape), state
+
+    def _run_core(
+        self, inputs: Tensor, state: Tensor | None, starts: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        try:
+            outputs, state = self.core(inputs, state, starts)
+        except Exception as error:
+            raise self._failure("failed in core(inputs, state, starts)", error) from error
+        shapes = [
+            tuple(x.shape) if isinstance(x, Tensor) else type(x).__name__ for x in (outputs, state)
+        ]
+        if state is None or shapes[0] != inputs.shape or shapes[1][:1] != inputs.shape[1:2]:
+            raise ValueError(
+                f"The core {self.name!r} must return outputs of the inputs' shape, "
+                f"{tuple(inputs.shape)}, and a state tensor whose first axis has the "
+                f"{inputs.shape[1]} games. It returned {shapes[0]} and {shapes[1]}."
+            )
+        return outputs, state
+
+    def _failure(self, what: str, error: Exception) -> ValueError:
+        return ValueError(f"The core {self.name!r} {what}: {type(error).__name__}: {error}")

@@ -1,0 +1,113 @@
+"""Settings that files hold: dataclasses whose fields carry their limits."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tournament_env.checks import unknown, whole_number
+from tournament_env.imports import REFERENCE
+
+TRUST_VARIABLE = "TOURNAMENT_TRUST"
+CORES = ("cells", "gru", "attention")
+Settings = TypeVar("Settings")
+
+
+def within(default: Any, low: float, high: float) -> Any:
+    return field(default=default, metadata={"limits": (low, high)})
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A recipe's `[network]`."""
+
+    width: int = within(64, 1, 2048)
+    core: str = ""  # One of CORES or module:Class. Without one, the agent has no state.
+    cell_width: int = within(16, 1, 256)
+    arguments: dict[str, Any] = field(default_factory=dict)  # For the core.
+
+    def __post_init__(self) -> None:
+        if self.core and not REFERENCE.fullmatch(self.core):
+            if self.core.lower() not in CORES:
+                raise unknown("core", self.core, (*CORES, "module:Class"))
+            object.__setattr__(self, "core", self.core.lower())
+        if self.arguments and not self.core:
+            raise ValueError("network.arguments are for a core, and network.core names none.")
+
+
+def read_settings(kind: type[Settings], table: object, prefix: str = "") -> Settings:
+    """Fill a dataclass from a parsed table. `prefix` is the table's own name, with its dot."""
+    if not isinstance(table, dict):
+        raise ValueError(f"{prefix.rstrip('.')} must be a table, not {table!r:.100}.")
+    fields = {each.name: each for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    values = {}
+    for key, value in lower_keys(table).items():
+        if key not in fields:
+            near = [prefix + name for name in fields]
+            homes = [path for path in _paths(kind, prefix) if path.endswith(f".{key}")]
+            if homes:
+                raise ValueError(f"The key {key!r} belongs under [{homes[0].rpartition('.')[0]}].")
+            raise unknown("key", prefix + key, near)
+        values[key] = _checked(fields[key], value, prefix + key)
+    for name, each in fields.items():
+        if name not in values and each.default is each.default_factory is dataclasses.MISSING:
+            raise ValueError(f"The key {prefix + name!r} is missing.")
+    return kind(**values)
+
+
+def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise ValueError(f"The key {key.lower()!r} is given twice.")
+        lowered[key.lower()] = value
+    return lowered
+
+
+def _paths(kind: Any, prefix: str) -> Iterable[str]:
+    for each in dataclasses.fields(kind):
+        if dataclasses.is_dataclass(each.type):
+            yield from (
+                f"{prefix}{each.name}.{inner.name}" for inner in dataclasses.fields(each.type)
+            )
+
+
+def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
+    kind: Any = setting.type
+    if dataclasses.is_dataclass(kind):
+        return read_settings(kind, value, f"{name}.")  # type: ignore[arg-type]
+    if kind is int:
+        is_whole = isinstance(value, float) and value.is_integer()  # As in 2e6.
+        return whole_number(name, int(value) if is_whole else value, *setting.metadata["limits"])
+    if kind is float:
+        low, high = setting.metadata["limits"]
+        if type(value) not in (int, float) or not low <= value <= high:
+            raise ValueError(
+                f"{name} must be a number from {low:g} to {high:g}, not {value!r:.100}."
+            )
+        return float(value)
+    if kind == dict[str, Any]:
+        if not isinstance(value, dict) or not all(map(_is_plain, value.values())):
+            raise ValueError(f"{name} must be a table of strings, numbers and booleans.")
+        return value
+    items = value if isinstance(value, list) and kind is not str else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError(f"{name} must be a string in quotes, not {value!r:.100}.")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _is_plain(value: object) -> bool:
+    return value is None or (isinstance(value, str | int | float) and value == value)
+
+
+def require_trust(names: Iterable[str], source: str, trust: Iterable[str] = ()) -> None:
+    """Importing runs code, so a file may name only modules that the caller has named too."""
+    trusted = {name.strip() for name in (*trust, *os.environ.get(TRUST_VARIABLE, "").split(","))}
+    for name in filter(REFERENCE.fullmatch, names):
+        module = name.partition(":")[0]
+        if module not in trusted:
+            raise ValueError(
+                f"{source} names the code {name!r}, and loading it would run the module {module!r}. "
+                f"If you trust that module, set the environment variable {TRUST_VARIABLE}={module}"
+            )
