@@ -95,8 +95,8 @@ class OneSeat:
         return {"observation": observations, "action_mask": masks}
 
     def observe_each(self, rows: np.ndarray) -> list[Observation]:
-        batch = self.observe(rows)
-        return [{key: part[index] for key, part in batch.items()} for index in range(len(rows))]
+        pairs = zip(*self.observe(rows).values(), strict=True)
+        return [{"observation": row, "action_mask": mask} for row, mask in pairs]
 
     def action_masks(self, rows: np.ndarray) -> np.ndarray:
         """In the form that sb3-contrib asks for."""
@@ -136,7 +136,7 @@ class OneSeat:
 
 
 def row_of(infos: dict[str, np.ndarray], row: int) -> dict[str, Any]:
-    return {key: values[row].item() for key, values in infos.items()}
+    return {key: values.item(row) for key, values in infos.items()}
 
 
 def _learner(memory: Any) -> Entrant:

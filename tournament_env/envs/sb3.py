@@ -66,22 +66,22 @@ class SB3Env(VecEnv):
             for action, count in zip(actions, counts, strict=True)
         ]
         if len(ended := self._rows[outcome.ended]):
-            for row, last in zip(ended.tolist(), self.core.observe_each(ended), strict=True):
-                infos[row] = self._final_info(outcome, row, last)
+            self._note_endings(infos, outcome, ended)
             self.episode_lengths[ended] = 0
             self.core.begin(ended)
         rewards = outcome.rewards.astype(np.float32)
         return self.core.observe(self._rows), rewards, outcome.ended, infos
 
-    def _final_info(self, outcome: Outcome, row: int, last: Observation) -> dict[str, Any]:
-        episode = {
-            "r": outcome.rewards.item(row),
-            "l": self.episode_lengths.item(row),
-            "t": round(time.time() - self._start_time, 6),
-        }
-        # The clock is a rule with a result, so its end is never bootstrapped.
-        ending = {"terminal_observation": last, "TimeLimit.truncated": False, "episode": episode}
-        return row_of(outcome.infos, row) | ending
+    def _note_endings(
+        self, infos: list[dict[str, Any]], outcome: Outcome, ended: np.ndarray
+    ) -> None:
+        rewards, lengths = outcome.rewards, self.episode_lengths
+        elapsed = round(time.time() - self._start_time, 6)
+        for row, last in zip(ended.tolist(), self.core.observe_each(ended), strict=True):
+            info = infos[row] = row_of(outcome.infos, row)
+            info["episode"] = {"r": rewards.item(row), "l": lengths.item(row), "t": elapsed}
+            info["terminal_observation"] = last
+            info["TimeLimit.truncated"] = False  # The clock is a rule with a result.
 
     def action_masks(self) -> np.ndarray:
         """Every row's mask, as bools."""

@@ -83,7 +83,10 @@ class Seating:
                     raise self._failure(role, rows, error) from error
 
     def seats_of(self, role: int, rows: np.ndarray) -> np.ndarray:
-        return (self.games.records["role"][rows] == role).argmax(axis=1).astype(np.int64)
+        """Roles go round the table in order, so the one in seat 0 places them all."""
+        players = self.games.layout.players
+        seats = (role - np.arange(players, dtype=np.int64)) % players
+        return seats.take(self.games.records["role"][:, 0][rows])
 
     def play_on(self, rows: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         """Carry out the caller's checked actions, if given, and play until it is to move again.
