@@ -1,0 +1,40 @@
+"""The pools and quintets of the second task, as text."""
+
+import numpy as np
+
+from tournament_env.rules.quintets import EGG_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
+from tournament_env.view.common import View, bar, colour_name
+
+CODES = {
+    Kind.WATER_1: "w1",
+    Kind.WATER_2: "w2",
+    Kind.WATER_3: "w3",
+    Kind.WATER_4: "w4",
+    Kind.AJAR_EGG: "ajar",
+    Kind.OPEN_EGG: "open",
+    Kind.CLOSED_EGG: "shut",
+    Kind.DWELLING: "dwel",
+    Kind.GRINDYLOW: "grin",
+    Kind.MERFOLK: "merf",
+    Kind.CHAMPION: "ch",
+    Kind.HOSTAGE: "ho",
+}
+
+
+def player(view: View, seat: int) -> list[str]:
+    part = Part(view.value("part", seat))
+    needed = EGG_QUINTETS if part == Part.EGG else LAKE_QUINTETS
+    spoiled = view.value("spoiled", seat)
+    held = [CODES[Kind(Kind.DWELLING + index)] for index in np.flatnonzero(view.row("held", seat))]
+    is_match = "half_points" in view.fields
+    return [
+        f"{view.value('half_points', seat) / 2:g} pts" if is_match else "",
+        f"{part.name.lower()} {view.value('quintets', seat)}/{needed}",
+        f"pool {bar(view.value('pool', seat), FULL_POOL)}",
+        colour_name(view.value("colour", seat)),
+        f"{spoiled} spoiled" if spoiled else " ".join(held),
+    ]
+
+
+def boards(view: View) -> list[str]:
+    return []
