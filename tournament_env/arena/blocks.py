@@ -88,12 +88,22 @@ def standings(title: str, entrants: Sequence[Entry], note: str = "") -> Table:
     return Table(title, ["agent", "wins [95%]", "reward [95%]", "place", "forbidden"], rows, note)
 
 
-def by_entrant(entrants: Sequence[Entry], key: str) -> list[Series]:
-    return [Series("", [label(entrant) for entrant in entrants], entrants, key)]
+def against(result: Entry) -> str:
+    names = [label(opponent) for opponent in result["opponents"]]
+    return f"Against {f'{len(names)} x {names[0]}' if len(set(names)) == 1 else ', '.join(names)}."
 
 
-def win_plot(entrants: Sequence[Entry], players: int) -> Plot:
-    series = by_entrant(entrants, "win_rate")
+def forbidden_note(entrants: Sequence[Entry]) -> str:
+    count = sum(entrant["forbidden_actions"] for entrant in entrants)
+    return f" {count:,} forbidden actions were replaced by random ones." if count else ""
+
+
+def by_entrant(entrants: Sequence[Entry], key: str, names: Sequence[str] = ()) -> list[Series]:
+    return [Series("", names or [label(entrant) for entrant in entrants], entrants, key)]
+
+
+def win_plot(entrants: Sequence[Entry], players: int, names: Sequence[str] = ()) -> Plot:
+    series = by_entrant(entrants, "win_rate", names)
     return Plot("Wins", "share of wins", series, marks=[("par", 1 / players)], is_share=True)
 
 

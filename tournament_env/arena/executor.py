@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 import cloudpickle
 import loky
 
+from tournament_env.arena.stored import package_version
 from tournament_env.checks import whole_number
 from tournament_env.engine.threads import usable_cores
 
@@ -116,7 +117,7 @@ class _Packing:
 
     def start(self, function: Callable[[Any], Any], item: Any) -> Callable[[], Any]:
         try:
-            packed = cloudpickle.dumps((function, item))
+            packed = cloudpickle.dumps((package_version(), function, item))
         except Exception as error:
             raise ValueError(
                 f"The work cannot be sent to other processes: {error}. Let each agent open what "
@@ -127,10 +128,15 @@ class _Packing:
 
 def _unpack_and_run(packed: bytes) -> Any:
     try:
-        function, item = cloudpickle.loads(packed)
+        version, function, item = cloudpickle.loads(packed)
     except Exception as error:
         raise ValueError(
             f"A worker cannot load the work: {type(error).__name__}: {error}. "
             "An agent's module must import on every machine that plays it."
         ) from error
+    if version != package_version():
+        raise ValueError(
+            f"A worker has tournament-env {package_version()}, and the caller has {version}. "
+            "Install the same version on every machine."
+        )
     return function(item)

@@ -51,6 +51,10 @@ def entrants_for(agents: Sequence[Any], layout: Layout, memory: Any = None) -> l
     return [resolve(agent, layout, spec) for agent, spec in zip(agents, memories, strict=True)]
 
 
+def opponents_for(agents: Any, layout: Layout) -> list[Entrant]:
+    return entrants_for(fill_seats(agents, layout.players - 1, "opponents"), layout)
+
+
 def win_shares(places: np.ndarray) -> np.ndarray:
     """A shared first place is a share of a win."""
     return (places == 1) / (places == 1).sum(axis=1, keepdims=True)
@@ -144,13 +148,28 @@ class Match:
             "stateful": self.stateful[role],
         }
 
+    def opponents(self) -> list[dict[str, Any]]:
+        return [self.entrant(role) for role in range(1, self.players)]
+
+    @property
+    def measures(self) -> dict[str, tuple[str, tuple[int, int]]]:
+        """The column and the scale behind each mean that is reported."""
+        return {
+            "win_rate": ("win", WIN_SCALE),
+            "mean_place": ("place", (1, self.players)),
+            "mean_reward": ("reward", REWARD_SCALE),
+        }
+
     def standing(self, tally: Tally, role: int) -> dict[str, Any]:
         """How an entrant did."""
-        return {
-            **self.entrant(role),
-            **tally.mean(tally["win"][:, role], WIN_SCALE).named("win_rate"),
-            **tally.mean(tally["place"][:, role], (1, self.players)).named("mean_place"),
-            **tally.mean(tally["reward"][:, role], REWARD_SCALE).named("mean_reward"),
+        standing = self.entrant(role)
+        for name, (column, scale) in self.measures.items():
+            standing |= tally.mean(tally[column][:, role], scale).named(name)
+        return standing | {
             "places": (tally.total("in_place")[role] / self.games).tolist(),
             "forbidden_actions": int(tally.total("forbidden")[role]),
         }
+
+    def solo(self, tally: Tally, role: int = 0) -> dict[str, Any]:
+        """The standing of the one entrant that a match is about, and the match's timeouts."""
+        return self.standing(tally, role) | {"timeouts": float(tally.total("timeout") / self.games)}

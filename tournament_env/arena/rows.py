@@ -1,7 +1,6 @@
 """A row for each game and seat: as a DataFrame, as CSV and as Parquet."""
 
 import importlib.util
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tournament_env.arena.stored import origin
 from tournament_env.arena.tally import Columns
 from tournament_env.checks import flag
 from tournament_env.extras import MissingExtraError
@@ -17,7 +17,6 @@ from tournament_env.policies.protocol import Entrant
 
 MAX_GAMES_WITH_ROWS = 10_000_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_PROVENANCE = ("format_version", "package_version", "env", "seed", "deals")
 
 
 class Rows:
@@ -83,10 +82,9 @@ def check_rows_file(path: str | os.PathLike[str]) -> str:
 def write_rows(frame: Any, path: str | os.PathLike[str], result: Mapping[str, Any]) -> None:
     """Each row says where it came from, so that files can be joined and still be traced."""
     suffix = check_rows_file(path)
-    origin = {key: result[key] for key in _PROVENANCE} | {"options": json.dumps(result["options"])}
-    if result["seed"] >= 2**63:  # Past the integers of either format.
-        origin["seed"] = str(result["seed"])
-    frame = frame.assign(**origin)
+    frame = frame.assign(**origin(result))
+    if result["seed"] >= 2**63:  # Past what a column of integers holds.
+        frame["seed"] = str(result["seed"])
     with atomic(path) as draft:
         if suffix == ".parquet":
             frame.to_parquet(draft, index=False)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -11,13 +12,26 @@ FORMAT_VERSION = 1
 MAX_BYTES = 64_000_000
 
 
+def package_version() -> str:
+    return import_module("tournament_env").__version__
+
+
 def stamp(what: str, kind: str) -> dict[str, Any]:
     """`what` is "result" or "job", and `kind` is the function that made it."""
     return {
         "format": f"tournament-env {what}",
         "format_version": FORMAT_VERSION,
-        "package_version": import_module("tournament_env").__version__,
+        "package_version": package_version(),
         "kind": kind,
+    }
+
+
+def origin(result: Mapping[str, Any]) -> dict[str, Any]:
+    """What it takes to make a result again, besides its agents, as numbers and text."""
+    keys = ("format_version", "package_version", "env", "options", "seed", "deals")
+    return {
+        key: json.dumps(result[key]) if isinstance(result[key], dict) else result[key]
+        for key in keys
     }
 
 

@@ -25,7 +25,7 @@ Memory = Annotated[
     str | None, typer.Option(metavar="SPEC", help="For agents whose names give no @memory.")
 ]
 Opponents = Annotated[
-    list[str] | None,
+    list[str],
     typer.Option(
         "--against", metavar="AGENT", help="An opponent; repeat for more. The last fills the rest."
     ),
