@@ -1,0 +1,63 @@
+"""`tournament list`."""
+
+from typing import Any
+
+from tournament_env.bots.common import BOTS, SUMMARIES
+from tournament_env.cli.common import AsJson, print_json, print_table
+from tournament_env.engine.registry import REGISTRY
+from tournament_env.learn.recipe import load_recipe, shipped_recipes
+from tournament_env.memory.spec import FORMS
+from tournament_env.policies.trained import agents_in, read_description, shipped_agents
+
+
+def command(as_json: AsJson = False) -> None:
+    """Show the tasks, agents, memories and recipes that have names."""
+    sections = _sections()
+    if as_json:
+        print_json(sections)
+        return
+    for title, rows in sections.items():
+        if rows:
+            columns = [key.replace("_", " ").capitalize() for key in rows[0]]
+            print_table(title.capitalize(), columns, [[*map(_text, row.values())] for row in rows])
+            print()
+
+
+def _text(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value)
+
+
+def _sections() -> dict[str, list[dict[str, Any]]]:
+    return {
+        "tasks": [
+            {
+                "name": name,
+                "id": task.env_id,
+                "options": [*task.option_names],
+                "summary": task.summary,
+            }
+            for name, task in REGISTRY.items()
+        ],
+        "bots": [{"name": name, "summary": SUMMARIES[bot]} for name, bot in BOTS.items()],
+        "agents": [
+            {
+                "name": name,
+                "trained_for": [read_description(path).game() for path in agents_in(folder)],
+            }
+            for name, folder in shipped_agents().items()
+        ],
+        "memories": [{"form": form} for form in FORMS],
+        "recipes": [_recipe(name) for name in shipped_recipes()],
+    }
+
+
+def _recipe(name: str) -> dict[str, Any]:
+    recipe = load_recipe(name)
+    return {
+        "name": name,
+        "task": recipe.task,
+        "players": recipe.layout.players,
+        "memory": recipe.memory,
+        "opponents": recipe.opponent_names,
+        "decisions": recipe.steps,
+    }
