@@ -165,6 +165,9 @@ class Env(OneGame, AECEnv):
         if agents:
             self._select_first()
 
+    def close(self) -> None:
+        """There is nothing to release. PettingZoo requires the method of an env that renders."""
+
     def _select_first(self) -> None:
         self.agent_selection = self.agents[0]
         self._mover = self._seats[self.agent_selection]
@@ -181,10 +184,11 @@ class Env(OneGame, AECEnv):
 
 
 def _layout(task: str, max_cycles: int | None, options: dict[str, Any]) -> Layout:
-    layout = Layout(task, **options)
+    layout = common.make_layout(task, options, "max_cycles")
     if max_cycles is None:
         return layout
     if options.get("max_steps", "auto") != "auto":
         raise ValueError("max_cycles and max_steps both set the clock. Pass only one of them.")
     cycles = whole_number("max_cycles", max_cycles, 1, MAX_STEPS // layout.players)
-    return Layout(task, **options | {"max_steps": cycles * layout.players})
+    options = {**options, "max_steps": cycles * layout.players}
+    return Layout(task, **options)

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from tournament_env.checks import unknown
+from tournament_env.checks import one_of, unknown
 from tournament_env.engine import actions
 from tournament_env.engine.games import Games
 from tournament_env.engine.layout import Layout
+from tournament_env.engine.registry import find_task
 from tournament_env.rules.table import HOLE
 
 Observation = dict[str, np.ndarray]
@@ -28,6 +29,17 @@ def check_render_mode(mode: str | None) -> str | None:
     if mode is not None and mode not in RENDER_MODES:
         raise RenderModeError(*unknown("render_mode", mode, RENDER_MODES).args)
     return mode
+
+
+def make_layout(task: str, options: dict[str, Any], *own_settings: str) -> Layout:
+    """A mistyped name may be meant for the adapter, so the hint draws on its settings too."""
+    if "seed" in options:
+        raise ValueError("This env takes its seed when it is reset, as in env.reset(seed=0).")
+    shared = ("max_steps", "encoding", "memory", "deals", "strict", "render_mode")
+    names = (*find_task(task).option_names, *shared, *own_settings)
+    for name in options:
+        one_of(f"{task} option", name, names)
+    return Layout(task, **options)
 
 
 def box(high: np.ndarray) -> spaces.Box:

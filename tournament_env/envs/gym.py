@@ -11,7 +11,7 @@ from tournament_env.envs.common import Observation, OneGame
 from tournament_env.envs.one_seat import OneSeat, row_of
 
 
-class GymEnv(OneGame, gymnasium.Env[Observation, int]):
+class GymEnv(OneGame, gymnasium.Env[Any, Any]):
     """An episode runs until the learner's place is final. The reward is that place's worth."""
 
     metadata = {"render_modes": list(common.RENDER_MODES), "render_fps": 4}  # noqa: RUF012

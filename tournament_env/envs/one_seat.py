@@ -8,7 +8,7 @@ import numpy as np
 from tournament_env.checks import integers, whole_number
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION
-from tournament_env.envs.common import Observation, chosen_deal
+from tournament_env.envs.common import Observation, chosen_deal, make_layout
 from tournament_env.memory.spec import parse_memory
 from tournament_env.policies.names import resolve
 from tournament_env.policies.protocol import Entrant
@@ -45,7 +45,7 @@ class OneSeat:
         strict: bool = False,
         **options: Any,
     ) -> None:
-        self.layout = layout = Layout(task, **options)
+        self.layout = layout = make_layout(task, options, "opponents", "seat")
         if seat is not None:
             seat = whole_number("seat, unless None,", seat, 0, layout.players - 1)
         self._seat = seat
@@ -60,6 +60,8 @@ class OneSeat:
         `options` is empty, or has the options of `reset` for each row.
         """
         games = self.games
+        if len(options) not in (0, len(rows)):
+            raise ValueError(f"Give options for each of the {len(rows)} rows, not {len(options)}.")
         deals = [chosen_deal(games, each) for each in options]
         if len(rows) < games.num_games:
             self._require_ready()
@@ -79,13 +81,11 @@ class OneSeat:
         rows = games.all_rows if active is None else games.all_rows[active]
         actions = integers("actions", actions, games.num_games)[rows]
         games.check_actions(rows, actions)
-        played = self._play_on(rows, actions)
-
         carried_out = np.full(games.num_games, NO_ACTION, np.int64)
-        carried_out[rows] = played
+        carried_out[rows] = self._play_on(rows, actions)
         ended = games.are_over(games.all_rows)
         outcome = self._outcome(carried_out, ended if active is None else ended & active)
-        if ((played != actions) & (played != NO_ACTION)).any():
+        if outcome.infos["illegal"].any() or self._has_an_opponent_erred():
             games.warn_of_replacement()
         return outcome
 
@@ -128,6 +128,10 @@ class OneSeat:
         carried_out = self.seating.play_on(rows, actions)
         self._is_interrupted = False
         return carried_out
+
+    def _has_an_opponent_erred(self) -> bool:
+        """Bots never choose a forbidden action."""
+        return bool(self.seating.agents and self.games.records["illegal"].any())
 
     def _require_ready(self) -> None:
         self.games.require_started()

@@ -1,7 +1,5 @@
 """The pools and quintets of the second task, as text."""
 
-import numpy as np
-
 from tournament_env.rules.quintets import EGG_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
 from tournament_env.view.common import View, bar, colour_name
 
@@ -25,7 +23,8 @@ def player(view: View, seat: int) -> list[str]:
     part = Part(view.value("part", seat))
     needed = EGG_QUINTETS if part == Part.EGG else LAKE_QUINTETS
     spoiled = view.value("spoiled", seat)
-    held = [CODES[Kind(Kind.DWELLING + index)] for index in np.flatnonzero(view.row("held", seat))]
+    fifths = enumerate(view.row("held", seat), start=Kind.DWELLING)
+    held = [CODES[Kind(kind)] for kind, is_held in fifths if is_held]
     is_match = "half_points" in view.fields
     return [
         f"{view.value('half_points', seat) / 2:g} pts" if is_match else "",
