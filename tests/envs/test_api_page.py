@@ -1,0 +1,42 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import tournament_env as te
+from tournament_env.engine import games, layout, threads
+from tournament_env.engine.observers import common
+from tournament_env.rules.table import Decision
+
+PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+
+
+def first_column(heading):
+    table = PAGE[PAGE.index(f"| {heading} |") :].split("\n\n")[0]
+    return re.findall(r"^\| `(\w+)", table, re.MULTILINE)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_examples_run_and_draw_what_the_page_shows():
+    names = {}
+    for block in blocks("python"):
+        exec(block, names)
+    assert [names["text"]] == blocks("text")
+
+
+def test_the_tables_agree_with_the_code():
+    assert first_column("Step field") == list(te.Step._fields)
+    assert first_column("Field") == list(common.fields(te.Layout("egg")._variant))
+    assert set(first_column("Method")) == {name for name in vars(te.Batch) if name[0] != "_"}
+    assert ", ".join(f"{d.value} {d.name.lower().replace('_', ' ')}" for d in Decision) in PAGE
+    for limit in (games.MAX_GAMES, layout.MAX_STEPS, threads.MAX_THREADS):
+        assert f"| {limit:,} |" in PAGE
+
+
+@pytest.mark.parametrize("name", te.__all__)
+def test_every_public_name_is_on_the_page(name):
+    assert f"`te.{name}" in PAGE
