@@ -4,11 +4,10 @@ from typing import Any
 
 from tournament_env.arena import blocks
 from tournament_env.arena.blocks import Block, Plot, Series, Table, signed
-from tournament_env.arena.match import ROW_COLUMNS, Match, entrants_for, opponents_for
+from tournament_env.arena.match import ROW_COLUMNS, Match, entrants_for, layout_for, opponents_for
 from tournament_env.arena.result import Result
 from tournament_env.arena.rows import rows_if
 from tournament_env.arena.runner import Folder, Progress, Runner
-from tournament_env.engine.layout import Layout
 
 
 def compare(
@@ -31,7 +30,7 @@ def compare(
 
     The other arguments are those of `evaluate`.
     """
-    runner, layout = Runner("compare", workers, ray, out, progress), Layout(task, **options)
+    runner, layout = Runner("compare", workers, ray, out, progress), layout_for(task, options)
     field = opponents_for(opponents, layout)
     one, other = ([entrant, *field] for entrant in entrants_for([first, second], layout))
     match = Match(layout, one, games, seed, deals)

@@ -7,13 +7,12 @@ import numpy as np
 
 from tournament_env.arena import blocks
 from tournament_env.arena.blocks import Block, Plot, Table, percent, signed
-from tournament_env.arena.match import Match, as_list, entrants_for
+from tournament_env.arena.match import Match, as_list, entrants_for, layout_for
 from tournament_env.arena.ratings import ratings
 from tournament_env.arena.result import Result
 from tournament_env.arena.runner import Folder, Progress, Runner
 from tournament_env.arena.tally import Columns
 from tournament_env.checks import seed_or_entropy, whole_number
-from tournament_env.engine.layout import Layout
 from tournament_env.policies.seating import Seating
 
 MAX_AGENTS = 24
@@ -46,7 +45,7 @@ def crossplay(
 
     The other arguments are those of `evaluate`.
     """
-    runner, layout = Runner("crossplay", workers, ray, out, progress), Layout(task, **options)
+    runner, layout = Runner("crossplay", workers, ray, out, progress), layout_for(task, options)
     count = whole_number("The number of agents", len(as_list(agents)), 2, MAX_AGENTS)
     entrants, seed = entrants_for(as_list(agents), layout), seed_or_entropy(seed)
     is_duel = layout.players == 2  # Then one match is the result of both sides.

@@ -18,7 +18,7 @@ from tournament_env.checks import one_of, seed_or_entropy
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import REGISTRY
 from tournament_env.policies.names import resolve
-from tournament_env.policies.protocol import Entrant
+from tournament_env.policies.protocol import AgentError, Entrant
 
 TASKS = ("dragons", "egg_lake_match", "maze")
 TIE_BREAK = "maze"
@@ -50,7 +50,12 @@ class Cups:
         self.is_compiled = all(match.is_compiled for match in matches.values())
 
     def play(self, games: range) -> Columns:
-        played = {task: match.play(games) for task, match in self.matches.items()}
+        played = {}
+        for task, match in self.matches.items():
+            try:
+                played[task] = match.play(games)
+            except AgentError as error:
+                raise AgentError(f"In {task}: {error}") from error
         return score({task: columns["place"] for task, columns in played.items()}) | {
             "forbidden": np.sum([columns["forbidden"] for columns in played.values()], axis=0),
             "timeout": np.stack([columns["timeout"] for columns in played.values()], axis=1),

@@ -1,9 +1,13 @@
 """One way to spread independent pieces of work: over this process, local cores or a Ray cluster."""
 
+import os
+import signal
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -19,7 +23,6 @@ Answer = TypeVar("Answer")
 
 MAX_WORKERS = 1024
 _AHEAD = 4  # Pieces handed out for each worker, so that one slow piece leaves nobody idle.
-_IDLE_SECONDS = 20  # After these a worker leaves, as it must if its parent was killed.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -67,7 +70,7 @@ class Executor:
             with cluster_pool(self._ray) as cluster:
                 yield _Packing(cluster)
             return
-        cores = _Cores(min(self._workers, max(2, usable_cores())), threads)
+        cores = _Cores(min(self._workers, usable_cores()), threads)
         try:
             yield cores if threads else _Packing(cores)
         except BrokenExecutor as error:
@@ -81,29 +84,43 @@ class Executor:
 
 class _Cores:
     def __init__(self, count: int, threads: bool) -> None:
-        self._count = count
-        self._pool: Any
-        if threads:
-            self._pool, self._at_once = ThreadPoolExecutor(count), {"cancel_futures": True}
-        else:
-            # loky's workers are fresh interpreters that do not run the caller's script again.
-            self._pool = loky.ProcessPoolExecutor(
-                count, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_keep_stdout_clean
+        self._count, self._threads = count, threads
+        self._unfinished: set[Future[Any]] = set()
+        # loky's workers are fresh interpreters that do not run the caller's script again.
+        self._pool: Any = (
+            ThreadPoolExecutor(count)
+            if threads
+            else loky.ProcessPoolExecutor(
+                count, env=_ONE_THREAD, initializer=_become_worker, initargs=(os.getpid(),)
             )
-            self._at_once = {"kill_workers": True}
+        )
 
     def size(self) -> int:
         return self._count
 
     def start(self, function: Callable[[Any], Any], item: Any) -> Callable[[], Any]:
-        return self._pool.submit(function, item).result
+        self._unfinished = {future for future in self._unfinished if not future.done()}
+        self._unfinished.add(future := self._pool.submit(function, item))
+        return future.result
 
     def stop(self) -> None:
-        self._pool.shutdown(**self._at_once)
+        if self._threads:
+            self._pool.shutdown(cancel_futures=True)
+        else:
+            self._pool.shutdown(kill_workers=not all(each.done() for each in self._unfinished))
 
 
-def _keep_stdout_clean() -> None:
-    sys.stdout = sys.stderr
+def _become_worker(parent: int) -> None:
+    sys.stdout = sys.stderr  # The caller's may be carrying JSON.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle.
+    if os.name == "posix":  # Elsewhere an orphan is not given a new parent, and cannot tell.
+        threading.Thread(target=_leave_when_orphaned, args=(parent,), daemon=True).start()
+
+
+def _leave_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 class _Packing:

@@ -171,4 +171,4 @@ def present_curves(
     ]
     series = [Series(name, labels, [at[i] for at in bins], "share") for i, name in enumerate(names)]
     plots = [Plot(title, "share", series, x_label, is_share=True)] if bins else []
-    return [Table(title, [x_label, *names], rows), *plots]
+    return [*plots, Table(f"{title} [95%]", [x_label, *names], rows)]

@@ -41,6 +41,12 @@ def fill_seats(agents: Any, seats: int, what: str = "agents") -> list[Any]:
     return named + named[-1:] * (seats - len(named))
 
 
+def layout_for(task: str, options: dict[str, Any]) -> Layout:
+    if "memory" in options:
+        raise ValueError("Here a memory goes after its agent's name, as in saboteur@last:8.")
+    return Layout(task, **options)
+
+
 def entrants_for(agents: Sequence[Any], layout: Layout, memory: Any = None) -> list[Entrant]:
     """`memory` is for agents whose names give none: one spec, or one for each."""
     memories = memory if isinstance(memory, list | tuple) else [memory] * len(agents)

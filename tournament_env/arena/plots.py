@@ -28,7 +28,7 @@ _LONGEST_NAME = 40
 def draw(plot: Plot) -> bytes:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser supplies the fonts.
-        height = 3.6 if plot.x_label else 0.9 + 0.32 * len(plot.series[0].x)
+        height = 3.6 if plot.x_label else 0.9 + 0.32 * max(len(plot.series[0].x), len(plot.series))
         figure = Figure(figsize=(_WIDTH, height), layout="constrained")
         axes = figure.subplots()
         value_axis = axes.yaxis if plot.x_label else axes.xaxis
@@ -57,12 +57,14 @@ def _numbers(series: Series) -> np.ndarray:
 
 def _curves(axes: Any, plot: Plot) -> list[Any]:
     handles = []
+    # Levels take the colours, if there are any, so that a name has the same one in every plot.
+    style = {"marker": "o", "markersize": 3} | ({"color": "black"} if plot.marks else {})
     for series in plot.series:
         values, lows, highs = _numbers(series)
-        (line,) = axes.plot(series.x, values, marker="o", markersize=3, label=series.name)
+        (line,) = axes.plot(series.x, values, label=series.name, **style)
         axes.fill_between(series.x, lows, highs, color=line.get_color(), alpha=0.2, linewidth=0)
         handles.append(line)
-    for index, (name, level) in enumerate(plot.marks, start=len(handles)):
+    for index, (name, level) in enumerate(plot.marks):
         handles.append(axes.axhline(level, color=f"C{index}", linestyle="--", label=name))
     axes.set_xlabel(plot.x_label)
     if isinstance(plot.series[0].x[0], str):

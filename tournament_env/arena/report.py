@@ -12,11 +12,12 @@ from tournament_env.arena.stored import origin
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-  max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+  max-width: 75rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { font-size: 1.1rem; margin: 2rem 0 .5rem; }
 section { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px solid #ddd; }
+th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; white-space: nowrap;
+  font-size: .9rem; border-bottom: 1px solid #ddd; }
 p { color: #555; margin: .5rem 0; }
 img { max-width: 100%; }
 """

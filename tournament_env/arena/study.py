@@ -5,7 +5,7 @@ from typing import Any
 from tournament_env.arena import blocks, capacity, followed
 from tournament_env.arena.blocks import Block, Plot, Series, Table, percent, signed
 from tournament_env.arena.followed import FATES, Followed
-from tournament_env.arena.match import Match, as_list, opponents_for
+from tournament_env.arena.match import Match, as_list, layout_for, opponents_for
 from tournament_env.arena.result import Result
 from tournament_env.arena.runner import Folder, Progress, Runner
 from tournament_env.checks import seed_or_entropy, whole_number
@@ -38,7 +38,7 @@ def study(
     `NAME@SPEC` in place of a spec has another agent play that one. The other arguments are those
     of `evaluate`.
     """
-    runner, layout = Runner("study", workers, ray, out, progress), Layout(task, **options)
+    runner, layout = Runner("study", workers, ray, out, progress), layout_for(task, options)
     whole_number("The number of memories", len(as_list(memories)), 1, MAX_MEMORIES)
     player, field = resolve(agent, layout), opponents_for(opponents, layout)
     if resolve(agent, layout, "none").memory == resolve(agent, layout, "perfect").memory:

@@ -28,9 +28,8 @@ PRIOR_DEALS = 0.2
 def _weights() -> tuple[np.ndarray, np.ndarray]:
     """For each resample, the weights of the groups and of the two ends."""
     random = np.random.default_rng(0)
-    return random.exponential(size=(GROUPS, RESAMPLES)), random.gamma(
-        PRIOR_DEALS, size=(2, RESAMPLES)
-    )
+    groups = random.exponential(size=(GROUPS, RESAMPLES))
+    return groups, random.gamma(PRIOR_DEALS, size=(2, RESAMPLES))
 
 
 def resample(sums: np.ndarray) -> np.ndarray:

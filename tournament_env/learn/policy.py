@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from tournament_env.engine.layout import Layout
-from tournament_env.policies.network import FaceNetwork, log_prob_and_entropy, sample
+from tournament_env.policies.network import FaceNetwork, Outputs, sample
 from tournament_env.policies.settings import Shape
 
 
@@ -35,7 +35,7 @@ class FacePolicy(BasePolicy):
         rate: dict[str, Any] = {"lr": lr_schedule(1)}
         self.optimizer = self.optimizer_class(self.parameters(), **rate, **self.optimizer_kwargs)
 
-    def _run(self, observation: Any) -> tuple[Tensor, Tensor, Tensor]:
+    def _run(self, observation: Any) -> tuple[Tensor, Outputs]:
         if self.network.recall is not None:
             raise ValueError(
                 "SB3's own loops would drop the core's state. Train it from a recipe, "
@@ -43,23 +43,24 @@ class FacePolicy(BasePolicy):
             )
         arrays = (observation[key].cpu().numpy() for key in ("observation", "action_mask"))
         rows = torch.from_numpy(self.network.encoder(*arrays)).to(self.device)
-        outputs = self.network(rows[None])
-        return rows, outputs.log_probs[0], outputs.values[0, :, None]
+        return rows, self.network(rows[None])
 
-    def forward(
-        self, observation: Any, deterministic: bool = False
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        rows, log_probs, values = self._run(observation)
-        options = log_probs.argmax(1) if deterministic else sample(log_probs, torch.rand(len(rows)))
-        chosen, _ = log_prob_and_entropy(log_probs, options)
-        return self.network.actions_of(options, rows), values, chosen
+    def forward(self, observation: Any, deterministic: bool = False) -> tuple[Tensor, ...]:
+        rows, outputs = self._run(observation)
+        if deterministic:
+            options = outputs.likeliest()[0]
+        else:
+            options = sample(outputs.log_probs[0], torch.rand(len(rows)))
+        actions = self.network.actions_of(options, rows)
+        return actions, outputs.values.T, outputs.log_prob_of(options[None])[0]
 
-    def evaluate_actions(self, observation: Any, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        _, log_probs, values = self._run(observation)
-        return values, *log_prob_and_entropy(log_probs, self.network.options_of(actions))
+    def evaluate_actions(self, observation: Any, actions: Tensor) -> tuple[Tensor, ...]:
+        _, outputs = self._run(observation)
+        log_probs = outputs.log_prob_of(self.network.options_of(actions)[None])
+        return outputs.values.T, log_probs[0], outputs.entropy()[0]
 
     def predict_values(self, observation: Any) -> Tensor:
-        return self._run(observation)[2]
+        return self._run(observation)[1].values.T
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self(observation, deterministic)[0]

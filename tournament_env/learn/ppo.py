@@ -21,7 +21,7 @@ from torch import Tensor
 from tournament_env.learn.policy import FacePolicy
 from tournament_env.learn.recipe import Recipe
 from tournament_env.policies.features.encoder import UNKNOWN
-from tournament_env.policies.network import Outputs, log_prob_and_entropy, sample
+from tournament_env.policies.network import Outputs, sample
 
 
 class Sequences(NamedTuple):
@@ -84,6 +84,14 @@ class MaskedPPO(PPO):
         self.env_seconds = 0.0
 
     @torch.no_grad()
+    def begin(self) -> None:
+        """Deal every slot's next game, and try the network on it."""
+        assert self.env is not None
+        self._last_obs, self._last_episode_starts = self.env.reset(), np.ones(self.n_envs, np.bool_)
+        self.policy.set_training_mode(False)
+        self._look()
+
+    @torch.no_grad()
     def collect_rollouts(
         self,
         env: VecEnv,
@@ -117,7 +125,7 @@ class MaskedPPO(PPO):
                 rewards + self._shaping(observation),
                 self._last_episode_starts,
                 outputs.values[0],
-                outputs.log_probs[0].gather(1, options[:, None])[:, 0],
+                outputs.log_prob_of(options[None])[0],
             )
             self._last_obs, self._last_episode_starts = observation, dones
 
@@ -205,15 +213,14 @@ class MaskedPPO(PPO):
 
     def _loss(self, batch: Sequences, state: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
         tuning, outputs = self.tuning, self.network(batch.rows, state, batch.starts)
-        log_probs, entropy = log_prob_and_entropy(outputs.log_probs, batch.options)
         advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
-        log_ratio = log_probs - batch.log_probs
+        log_ratio = outputs.log_prob_of(batch.options) - batch.log_probs
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - tuning.clip, 1 + tuning.clip)
         parts = {
             "policy_loss": -torch.min(advantages * ratio, advantages * clipped).mean(),
             "value_loss": (outputs.values - batch.returns).square().mean(),
-            "entropy": entropy.mean(),
+            "entropy": outputs.entropy().mean(),
             "approx_kl": (ratio - 1 - log_ratio).mean(),
             "ratio_error": (ratio - 1).abs().max(),
         }
@@ -225,6 +232,6 @@ class MaskedPPO(PPO):
         if tuning.recall:
             face_down = self.network.encoder.split(batch.rows).face_down
             recalled = outputs.beliefs.gather(2, batch.shown.long()[:, :, None])[:, :, 0]
-            parts["recall_loss"] = -(recalled * face_down).sum() / face_down.sum()
+            parts["recall_loss"] = -((recalled + 1e-20).log() * face_down).sum() / face_down.sum()
             loss = loss + tuning.recall * parts["recall_loss"]
         return loss, parts

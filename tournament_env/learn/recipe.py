@@ -4,15 +4,17 @@ import dataclasses
 import json
 import os
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tournament_env import files
-from tournament_env.checks import unknown
+from tournament_env.checks import one_of, unknown
 from tournament_env.engine.layout import Layout
+from tournament_env.engine.registry import REGISTRY, find_task
 from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.settings import Shape, lower_keys, read_settings, within
+from tournament_env.policies.settings import Shape, lower_keys, read_settings, require_trust, within
 from tournament_env.policies.trained import check_format
 
 VERSION = 1
@@ -29,13 +31,13 @@ class Tuning:
     rollout: int = within(32, 1, 4096)
     batch: int = within(1024, 2, MAX_ROLLOUT)
     epochs: int = within(2, 1, 100)
-    learning_rate: float = within(2e-3, 0, 1)
+    learning_rate: float = within(3e-3, 0, 1)
     gamma: float = within(1.0, 0, 1)
-    gae_lambda: float = within(0.9, 0, 1)
+    gae_lambda: float = within(0.6, 0, 1)
     clip: float = within(0.2, 0, 10)
-    entropy: float = within(0.003, 0, 10)
+    entropy: float = within(0.01, 0, 10)
     value: float = within(0.5, 0, 100)
-    shaping: float = within(0.05, 0, 10)
+    shaping: float = within(0.02, 0, 10)
     recall: float = within(0.0, 0, 100)
 
     def __post_init__(self) -> None:
@@ -69,22 +71,29 @@ class Recipe:
             )
         if self.ppo.recall and not self.network.core:
             raise ValueError("ppo.recall is a loss for a core, and network.core names none.")
-        if "encoding" in self.options:
-            raise ValueError("Remove options.encoding: the policy reads the index encoding.")
         object.__setattr__(self, "task", self.task.lower())
         object.__setattr__(self, "memory", parse_memory(self.memory).text)
-        # With the defaults filled in and a board as its text, so that the recipe stands alone.
-        options = {key: value for key, value in self.layout.options.items() if value is not None}
-        object.__setattr__(self, "options", options)
+        names = (*find_task(self.task).option_names, "max_steps")
+        for name in self.options:
+            if name in ("memory", "opponents", "steps", "seed"):
+                raise ValueError(f"The key {name!r} belongs at the top, before any [table].")
+            one_of(f"{self.task} option", name, names)
+        # A board is held as its text, so that the recipe stands alone.
+        settled = {name: self.layout.options[name] for name in self.options}
+        object.__setattr__(self, "options", {k: v for k, v in settled.items() if v is not None})
 
     @property
     def layout(self) -> Layout:
         return Layout(self.task, **self.options)
 
+    @property
+    def opponent_names(self) -> list[str]:
+        return [self.opponents] if isinstance(self.opponents, str) else self.opponents
+
     def outside_names(self) -> list[str]:
         """Every string in it that may be `module:attribute`."""
         names = [self.network.core, parse_memory(self.memory).model]
-        for opponent in [self.opponents] if isinstance(self.opponents, str) else self.opponents:
+        for opponent in self.opponent_names:
             agent, at, memory = opponent.rpartition("@")
             if at and not os.path.isdir(opponent.strip()):
                 names += [agent.strip(), parse_memory(memory).model]
@@ -106,13 +115,17 @@ class Recipe:
         return _toml({"version": VERSION} | dataclasses.asdict(self), "")
 
 
+def _spelled(value: object) -> str:
+    """JSON spells strings, numbers, booleans and lists as TOML does, but for one character."""
+    return json.dumps(value, ensure_ascii=False, allow_nan=False).replace("\x7f", "\\u007f")
+
+
 def _toml(table: dict[str, Any], prefix: str) -> str:
-    """JSON spells strings, numbers, booleans and lists as TOML does."""
     text = ""
     for key, value in table.items():
         if not isinstance(value, dict):
-            spelled = key if key.isascii() and key.isidentifier() else json.dumps(key)
-            text += f"{spelled} = {json.dumps(value, ensure_ascii=False, allow_nan=False)}\n"
+            spelled = key if key.isascii() and key.isidentifier() else _spelled(key)
+            text += f"{spelled} = {_spelled(value)}\n"
     for key, value in table.items():
         if isinstance(value, dict) and value:
             text += f"\n[{prefix}{key}]\n{_toml(value, f'{prefix}{key}.')}"
@@ -123,16 +136,26 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(files.shipped("train/recipes").glob("*.toml"))}
 
 
-def load_recipe(recipe: str | os.PathLike[str]) -> Recipe:
-    """One of ours by its name, or any by its path."""
+def load_recipe(recipe: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Recipe:
+    """One of ours by its name, or any by its path. `trust` names modules that it may import."""
     name, shipped = os.fspath(recipe), shipped_recipes()
     path = shipped.get(name.strip().lower(), Path(os.path.expanduser(name)))
     if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):
         raise unknown("recipe", name, [*shipped, "the path of a TOML file"])
+    loaded = read_recipe(path)
+    require_trust(loaded.outside_names(), f"The recipe {path}", trust)
+    return loaded
+
+
+def read_recipe(path: Path) -> Recipe:
+    """This imports nothing that the recipe names."""
     text = files.read_text(path, "recipe", MAX_BYTES)
     try:
         table = lower_keys(tomllib.loads(text))
         check_format(table.pop("version", VERSION), VERSION, "Its version")
+        for name in table:
+            if any(name in (*task.option_names, "max_steps") for task in REGISTRY.values()):
+                raise ValueError(f"The key {name!r} belongs under [options].")
         if isinstance(table.get("options"), dict):
             options = table["options"] = lower_keys(table["options"])
             if isinstance(board := options.get("board"), str) and "\n" not in board:

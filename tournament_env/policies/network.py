@@ -6,15 +6,16 @@ log of the face's count. A choice is scored from its own features. With a core, 
 what the core recalls.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from tournament_env.engine.layout import Layout
-from tournament_env.policies.recall import Recall
 from tournament_env.policies.features.common import CHOICE_COLUMNS, FACE_COLUMNS, ONE
 from tournament_env.policies.features.encoder import PUBLIC_COLUMNS, UNKNOWN, Encoder, Features
+from tournament_env.policies.recall import Recall
 from tournament_env.policies.settings import Shape
 
 FORBIDDEN = -1e9  # A logit. It is finite, so that 0 times it is 0.
@@ -27,9 +28,24 @@ class Outputs(NamedTuple):
     """Each has the leading axes (steps, games), except the state."""
 
     log_probs: Tensor  # Of the options: the cells, and then the choices.
+    log_counts: Tensor  # Of each cell's group.
     values: Tensor
-    beliefs: Tensor | None  # The core's log-probabilities, by group and then by cell.
+    beliefs: Tensor | None  # The core's probabilities, by group and then by cell.
     state: Tensor | None
+
+    def log_prob_of(self, options: Tensor) -> Tensor:
+        return self.log_probs.gather(2, options[..., None])[..., 0]
+
+    def likeliest(self) -> Tensor:
+        """An option of the likeliest group. A group's probability is spread over its cells."""
+        choices = self.log_probs.shape[2] - self.log_counts.shape[2]
+        return (self.log_probs + nn.functional.pad(self.log_counts, (0, choices))).argmax(dim=2)
+
+    def entropy(self) -> Tensor:
+        """Over groups and choices. Over cells, a bonus would favour the largest group."""
+        chances, cells = _chances(self.log_probs), self.log_counts.shape[2]
+        within_groups = (chances[..., :cells] * self.log_counts).sum(dim=2)
+        return -(chances * self.log_probs).sum(dim=2) - within_groups
 
 
 def _layer(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
@@ -37,6 +53,11 @@ def _layer(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
     nn.init.normal_(layer.weight, std=gain / inputs**0.5)
     nn.init.zeros_(layer.bias)
     return layer
+
+
+def _chances(log_probs: Tensor) -> Tensor:
+    """`exp`, which on some processors is many times slower than this."""
+    return (log_probs * math.log2(math.e)).exp2()
 
 
 def _trunk(inputs: int, width: int) -> nn.Sequential:
@@ -67,23 +88,29 @@ class FaceNetwork(nn.Module):
             counts = features.counts.float()
         else:
             beliefs, state = self.recall(self.encoder.split(rows), state, starts)
-            chances = beliefs.flatten(0, 1).exp()
-            counts = (chances @ features.face_down.float()[:, :, None])[:, :, 0]
+            chances = beliefs.flatten(0, 1)
+            counts = (chances * features.face_down.float()[:, None]).sum(dim=2)
 
-        faces = features.faces.float()
+        faces = features.faces.contiguous().float()  # Far quicker than casting a strided view.
         summary = self._summarise(features, faces, counts)
         context = self.actor(summary)
         scores = self._score_faces(features, faces, counts, context)
+        by_group = torch.stack([scores, counts.clamp(min=1).log()], dim=1)
         if beliefs is None:
-            logits = scores.gather(1, features.group.long())
+            by_cell = by_group.gather(2, features.group.long()[:, None].expand(-1, 2, -1))
         else:
-            logits = (scores[:, None] @ chances)[:, 0]
+            by_cell = by_group @ chances
+        logits, log_counts = by_cell[:, 0] - by_cell[:, 1], by_cell[:, 1].detach()
         if self.encoder.choices:
             logits = torch.cat([logits, self._score_choices(features, context)], dim=1)
         log_probs = logits.add((1 - features.legal).float(), alpha=FORBIDDEN).log_softmax(dim=1)
         leading = rows.shape[:2]
         return Outputs(
-            log_probs.view(*leading, -1), self.critic(summary).view(leading), beliefs, state
+            log_probs.unflatten(0, leading),
+            log_counts.unflatten(0, leading),
+            self.critic(summary).view(leading),
+            beliefs,
+            state,
         )
 
     def _summarise(self, features: Features, faces: Tensor, counts: Tensor) -> Tensor:
@@ -102,8 +129,7 @@ class FaceNetwork(nn.Module):
         if features.forgetting.any():
             weights = torch.where(features.forgetting.bool(), self.forget_head(context), weights)
         plain, if_spare = (weights.view(-1, 2, FACE_COLUMNS) @ faces.mT).unbind(dim=1)
-        counts = counts.clamp(min=1)
-        return (plain + if_spare * (1 - 1 / counts)) * (_SHARPNESS / ONE) - counts.log()
+        return (plain + if_spare * (1 - 1 / counts.clamp(min=1))) * (_SHARPNESS / ONE)
 
     def _score_choices(self, features: Features, context: Tensor) -> Tensor:
         """Few choices are on offer at once, so only those are scored."""
@@ -125,10 +151,5 @@ class FaceNetwork(nn.Module):
 
 def sample(log_probs: Tensor, draws: Tensor) -> Tensor:
     """An option for each row, given a draw in [0, 1). One of no probability is never picked."""
-    totals = log_probs.exp().cumsum(dim=1)
+    totals = _chances(log_probs).cumsum(dim=1)
     return torch.searchsorted(totals, (1 - draws.to(totals.device))[:, None] * totals[:, -1:])[:, 0]
-
-
-def log_prob_and_entropy(log_probs: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
-    chosen = log_probs.gather(-1, options[..., None])[..., 0]
-    return chosen, -(log_probs.exp() * log_probs).sum(dim=-1)

@@ -34,7 +34,7 @@ class Recall(nn.Module):
     def forward(
         self, features: Features, state: Tensor | None, starts: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Log-probabilities of shape (steps, games, groups, cells), and the next state."""
+        """Probabilities of shape (steps, games, groups, cells), and the next state."""
         groups = features.group.long()
         inputs = self.embed(groups + self.groups * (features.face_down + 2 * features.dealt).long())
         outputs, state = self._run_core(inputs, state, starts)
@@ -43,7 +43,7 @@ class Recall(nn.Module):
         logits = torch.baddbmm(self.read.bias[:, None], weights, cells)
         shown = groups.flatten(0, 1)[:, None]
         logits.scatter_add_(1, shown, _IN_PLAIN_SIGHT * (shown != UNKNOWN))
-        return logits.log_softmax(dim=1).unflatten(0, starts.shape), state
+        return logits.softmax(dim=1).unflatten(0, starts.shape), state
 
     def _run_core(
         self, inputs: Tensor, state: Tensor | None, starts: Tensor

@@ -1,6 +1,7 @@
 """Settings that files hold: dataclasses whose fields carry their limits."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -36,20 +37,25 @@ class Shape:
             raise ValueError("network.arguments are for a core, and network.core names none.")
 
 
-def read_settings(kind: type[Settings], table: object, prefix: str = "") -> Settings:
-    """Fill a dataclass from a parsed table. `prefix` is the table's own name, with its dot."""
+def read_settings(kind: type[Settings], table: object) -> Settings:
+    """Fill a dataclass from a parsed table."""
+    return _read(kind, table, "", dict(_homes(kind, "at the top, before any [table]")))
+
+
+def _read(kind: Any, table: object, prefix: str, homes: dict[str, str]) -> Any:
+    """`prefix` is the table's name, with its dot. `homes` says where each known key belongs."""
     if not isinstance(table, dict):
         raise ValueError(f"{prefix.rstrip('.')} must be a table, not {table!r:.100}.")
-    fields = {each.name: each for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    values = {}
+    fields, values = {each.name: each for each in dataclasses.fields(kind)}, {}
     for key, value in lower_keys(table).items():
+        if key not in fields and key in homes:
+            raise ValueError(f"The key {key!r} belongs {homes[key]}.")
         if key not in fields:
-            near = [prefix + name for name in fields]
-            homes = [path for path in _paths(kind, prefix) if path.endswith(f".{key}")]
-            if homes:
-                raise ValueError(f"The key {key!r} belongs under [{homes[0].rpartition('.')[0]}].")
-            raise unknown("key", prefix + key, near)
-        values[key] = _checked(fields[key], value, prefix + key)
+            raise unknown("key", prefix + key, (prefix + name for name in fields))
+        if dataclasses.is_dataclass(fields[key].type):
+            values[key] = _read(fields[key].type, value, f"{prefix}{key}.", homes)
+        else:
+            values[key] = _checked(fields[key], value, prefix + key)
     for name, each in fields.items():
         if name not in values and each.default is each.default_factory is dataclasses.MISSING:
             raise ValueError(f"The key {prefix + name!r} is missing.")
@@ -65,18 +71,15 @@ def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-def _paths(kind: Any, prefix: str) -> Iterable[str]:
+def _homes(kind: Any, home: str) -> Iterable[tuple[str, str]]:
     for each in dataclasses.fields(kind):
+        yield each.name, home
         if dataclasses.is_dataclass(each.type):
-            yield from (
-                f"{prefix}{each.name}.{inner.name}" for inner in dataclasses.fields(each.type)
-            )
+            yield from _homes(each.type, f"under [{each.name}]")
 
 
 def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
     kind: Any = setting.type
-    if dataclasses.is_dataclass(kind):
-        return read_settings(kind, value, f"{name}.")  # type: ignore[arg-type]
     if kind is int:
         is_whole = isinstance(value, float) and value.is_integer()  # As in 2e6.
         return whole_number(name, int(value) if is_whole else value, *setting.metadata["limits"])
@@ -98,16 +101,21 @@ def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
 
 
 def _is_plain(value: object) -> bool:
-    return value is None or (isinstance(value, str | int | float) and value == value)
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
-def require_trust(names: Iterable[str], source: str, trust: Iterable[str] = ()) -> None:
-    """Importing runs code, so a file may name only modules that the caller has named too."""
-    trusted = {name.strip() for name in (*trust, *os.environ.get(TRUST_VARIABLE, "").split(","))}
+def require_trust(names: Iterable[str], source: str, trust: Iterable[str] | None = None) -> None:
+    """Importing runs code, so a file may name only modules that the caller has named too.
+
+    `trust` is None where the caller has no way to name them but the environment variable.
+    """
+    given = [trust] if isinstance(trust, str) else list(trust or ())
+    trusted = {name.strip() for name in (*given, *os.environ.get(TRUST_VARIABLE, "").split(","))}
     for name in filter(REFERENCE.fullmatch, names):
         module = name.partition(":")[0]
         if module not in trusted:
+            flag = "" if trust is None else f"pass --trust {module} or "
             raise ValueError(
-                f"{source} names the code {name!r}, and loading it would run the module {module!r}. "
-                f"If you trust that module, set the environment variable {TRUST_VARIABLE}={module}"
+                f"{source} names the code {name!r}, so loading it would run the module {module!r}. "
+                f"If you trust it, {flag}set the environment variable {TRUST_VARIABLE}={module}"
             )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,15 +57,6 @@ def check_format(stated: object, supported: int, what: str) -> None:
         )
 
 
-def save_agent(folder: Path, description: Description, weights: Mapping[str, np.ndarray]) -> None:
-    from safetensors.numpy import save
-
-    with files.atomic(folder / WEIGHTS) as draft:
-        draft.write_bytes(save(dict(weights)))
-    table = {"format": FORMAT} | dataclasses.asdict(description)
-    files.write_text(folder / DESCRIPTION, json.dumps(table, indent=2) + "\n")
-
-
 def read_description(folder: Path) -> Description:
     path = folder / DESCRIPTION
     text = files.read_text(path, "agent's description", MAX_DESCRIPTION_BYTES)
@@ -101,6 +91,15 @@ class TrainedAgent:
 
         network = network_with(self.weights, layout._encoded("index"), self.description.network)
         return NetworkAgent(network, num_games, seed)
+
+
+def save_agent(folder: Path, agent: TrainedAgent) -> None:
+    from safetensors.numpy import save
+
+    with files.atomic(folder / WEIGHTS) as draft:
+        draft.write_bytes(save(agent.weights))
+    table = {"format": FORMAT} | dataclasses.asdict(agent.description)
+    files.write_text(folder / DESCRIPTION, json.dumps(table, indent=2) + "\n")
 
 
 def agents_in(folder: Path) -> list[Path]:

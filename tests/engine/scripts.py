@@ -1,0 +1,83 @@
+"""Purposeful games of any task, recorded once, for tests to replay under other settings."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import tournament_env as te
+from tournament_env.engine.registry import REGISTRY
+
+GAMES = 8
+VARIANTS = [
+    pytest.param((task.name, options), id="-".join([task.name, *map(str, options.values())]))
+    for task in REGISTRY.values()
+    for options in task.variants
+]
+ONE_TASK_OF_EACH_GAME = sorted({task.game: task.name for task in REGISTRY.values()}.values())
+
+
+@functools.cache
+def script(task, **options):
+    """The actions of the first games of seed 0, a row a step, until the last game is over.
+
+    The saboteur moves the games on. Random actions and random choices take them where it never
+    goes, such as into announcements and down blind alleys.
+    """
+    batch = te.Batch(task, GAMES, autoreset=False, **options)
+    bot, random = te.make_agent("saboteur", batch.layout, GAMES), np.random.default_rng(0)
+    is_choice = np.arange(batch.layout.num_actions) >= batch.layout.cells
+    step, actions = batch.reset(), []
+    while not step.terminated.all():
+        luck, mask = random.random(GAMES), step.action_mask
+        action = bot.act(step.observation, mask, np.arange(GAMES))
+        choice = (mask * (random.random(mask.shape) + 1 + is_choice)).argmax(axis=1)
+        action = np.where(luck < 0.1, choice, np.where(luck < 0.2, batch.random_actions(), action))
+        step = batch.step(action)
+        actions.append(step.action)
+    return np.array(actions)
+
+
+def first_game(task, **options):
+    actions = script(task, **options)[:, 0]
+    return actions[actions >= 0].tolist()
+
+
+class Replay(NamedTuple):
+    """Arrays that begin with (moments, games). Moment 0 is the deal."""
+
+    layout: te.Layout
+    steps: te.Step
+    truth: np.ndarray
+    observations: np.ndarray  # Of every seat, on the third axis.
+
+    @property
+    def views(self):
+        return self.layout.split(self.observations)
+
+
+def replay(task, memory="perfect", **options):
+    batch = te.Batch(task, GAMES, autoreset=False, strict=True, memory=memory, **options)
+    steps, states = [batch.reset()], [batch.state()]
+    for actions in script(task, **options):
+        steps.append(batch.step(actions))
+        states.append(batch.state())
+    truth, views = np.split(np.array(states), [batch.layout.cells], axis=2)
+    views = views.reshape(len(steps), GAMES, batch.layout.players, -1)
+    return Replay(batch.layout, stacked(steps), truth, views)
+
+
+def stacked(steps):
+    return te.Step(*map(np.array, zip(*steps, strict=True)))
+
+
+def play_at_random(batch, decisions):
+    steps = [batch.reset()]
+    steps += [batch.step(batch.random_actions()) for _ in range(decisions)]
+    return stacked(steps)
+
+
+def assert_same(first, second):
+    for name, one, other in zip(te.Step._fields, first, second, strict=True):
+        assert np.array_equal(one, other), f"The steps differ in {name}."

@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from learn.tiny import VARIANTS, positions
+
+import tournament_env as te
+from tournament_env.policies.features import maze
+from tournament_env.policies.features.common import ATTACKED, ONE, PER_SEAT, OfFace
+from tournament_env.policies.features.encoder import Encoder
+
+
+def features_of(env):
+    seen, encoder = env.observe(env.agent_selection), Encoder(env.unwrapped.layout)
+    return encoder.split(encoder(seen["observation"][None], seen["action_mask"][None])[0])
+
+
+def faces_with(env, column):
+    marked = features_of(env).faces[1:, column]
+    return {env.unwrapped.layout.faces[face] for face in np.flatnonzero(marked)}
+
+
+def of_seat(seat, column):
+    return OfFace.SEATS + seat * PER_SEAT + column
+
+
+def play(env, *moves):
+    """A face's name flips a face-down card of it."""
+    game = env.unwrapped
+    for move in moves:
+        if move in game.layout.faces:
+            mask = env.observe(env.agent_selection)["action_mask"]
+            env.step(next(c for c, face in enumerate(game.table()) if face == move and mask[c]))
+        else:
+            env.step(game.parse_action(move))
+
+
+def begin(task, **options):
+    env = te.env(task, strict=True, **options)
+    env.reset(seed=0)
+    return env
+
+
+@pytest.mark.parametrize(("task", "options"), VARIANTS)
+def test_groups_count_every_face_down_card_once(task, options):
+    layout, observations, masks = positions(task, **options)
+    encoder, fields = Encoder(layout), layout.split(observations)
+    features = encoder.split(encoder(observations, masks))
+    face_up = np.count_nonzero(fields["face_up"], axis=1) if "face_up" in fields else 0
+    face_down = fields["on_table"].sum(axis=1) - face_up
+    assert (features.counts.sum(axis=1) == face_down).all()
+    assert (features.remaining.sum(axis=1) == face_down).all()
+    cards = slice(1, 1 + len(layout.faces))
+    assert (features.counts[:, cards] <= features.remaining[:, cards]).all()
+    assert (features.legal.sum(axis=1) == masks.sum(axis=1)).all()
+
+
+def test_dragons_faces_say_who_needs_them_and_whom_they_burn():
+    env = begin("dragons")
+    play(env, "green_champion", "green_small_dragon", "red_golden_egg")
+    assert faces_with(env, of_seat(0, 0)) >= {"red_champion", "blue_champion"}
+    assert faces_with(env, of_seat(3, 0)) == {"green_small_spell"}
+    assert faces_with(env, of_seat(3, 1)) == {"green_small_dragon"}
+    assert faces_with(env, of_seat(3, ATTACKED)) == {"green_fire"}
+    assert faces_with(env, OfFace.ATTACKS_LEADER) == {"green_fire"}
+    play(env, "green_fire")
+    assert faces_with(env, of_seat(2, 1)) == {"green_small_spell"}
+    assert not faces_with(env, OfFace.ATTACKS_LEADER)
+
+
+def test_a_closed_egg_threatens_its_flipper_before_any_rival():
+    env = begin("egg")
+    pool = ["water_1", "water_2", "water_3", "water_4"]
+    play(env, *pool, "water_1")
+    assert faces_with(env, of_seat(3, ATTACKED)) == {"closed_egg"}
+    play(env, *pool)
+    assert faces_with(env, of_seat(0, 0)) == {"ajar_egg"}
+    assert faces_with(env, of_seat(0, ATTACKED)) == {"closed_egg"}
+    assert not faces_with(env, of_seat(3, ATTACKED))
+
+
+def test_an_announcement_needs_what_is_missing_until_it_is_hopeless():
+    env = begin("lake")
+    play(env, "announce", "water_3", "merfolk")
+    assert faces_with(env, of_seat(0, 0)) == {"water_1", "water_2", "water_4"}
+    play(env, "dwelling")
+    assert not faces_with(env, of_seat(0, 0))
+
+
+def choices_by_name(env, column):
+    game, features = env.unwrapped, features_of(env)
+    cells = game.layout.cells
+    offered = np.flatnonzero(features.legal[cells:])
+    return {game.action_name(2 * cells + int(c)): features.choices[c, column] for c in offered}
+
+
+def test_maze_choices_are_described_by_what_they_do_to_a_route():
+    env = begin("maze", players=2)
+    gains = choices_by_name(env, maze.GAIN)
+    assert min(gains.values()) == 0 == gains["obstacle 0 12"]
+    play(env, *[f"obstacle {at}" for at in ("0 8", "0 10", "0 12", "4 12")] * 2)
+    play(env, "red_tee")
+    gains = choices_by_name(env, maze.GAIN)
+    assert gains["lay 2 1 2 2"] >= ONE > gains["lay 2 1 1 1"]
+    assert not any(choices_by_name(env, maze.STRANDS).values())
+
+
+def test_spending_the_last_tee_before_the_gate_is_seen_to_strand():
+    env = begin("maze", players=2)
+    play(env, *[f"obstacle {at}" for at in ("0 8", "0 10", "0 12", "4 12")] * 2)
+    for step in ("lay 1 0 0 0", "lay 0 1 0 2", "lay 0 3 0 4"):
+        play(env, "red_tee", step)
+    tee = 1 + env.unwrapped.layout.faces.index("red_tee")
+    assert features_of(env).faces[tee, OfFace.GAIN] < 0
+    play(env, "red_tee")
+    assert {name for name, x in choices_by_name(env, maze.STRANDS).items() if not x} == {"decline"}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda o, m: (o[:, 1:], m), "shape"),
+        (lambda o, m: (o + np.int8(100), m), "outside the observation space"),
+        (lambda o, m: (o - np.int8(1), m), "outside the observation space"),
+        (lambda o, m: (o / 2, m), "VecNormalize"),
+        (lambda o, m: (o, m * 0), "no legal action"),
+    ],
+)
+def test_the_encoder_refuses_what_no_env_gives(spoil, message):
+    layout, observations, masks = positions("dragons", steps=5)
+    with pytest.raises(ValueError, match=message):
+        Encoder(layout)(*spoil(observations, masks))

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from learn.tiny import VARIANTS, positions
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+import tournament_env as te
+from tournament_env.learn import FacePolicy
+from tournament_env.policies.cores import BUILT_IN
+from tournament_env.policies.network import FaceNetwork, sample
+from tournament_env.policies.network_agent import NetworkAgent
+from tournament_env.policies.settings import CORES, Shape
+
+
+def opinionated(layout, **shape):
+    """A new network is nearly uniform, which would hide a mix-up."""
+    torch.manual_seed(0)
+    network = FaceNetwork(layout, Shape(width=8, cell_width=4, **shape)).requires_grad_(False)
+    for weights in network.parameters():
+        weights += 0.1 * torch.randn_like(weights)
+    return network
+
+
+def chances_of_actions(network, observations, masks):
+    rows = torch.from_numpy(network.encoder(observations, masks))
+    chances = network(rows[None]).log_probs[0].exp()
+    actions = network.actions_of(torch.arange(chances.shape[1])[None], rows[:, None])
+    return torch.zeros(masks.shape).scatter(1, actions, chances).numpy()
+
+
+@pytest.mark.parametrize(("task", "options"), VARIANTS)
+def test_exactly_the_legal_actions_have_a_chance(task, options):
+    layout, observations, masks = positions(task, "slots:6", **options)
+    chances = chances_of_actions(opinionated(layout), observations, masks)
+    assert ((chances > 0) == masks).all()
+    assert chances.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+@given(order=st.permutations(range(64)))
+def test_moving_the_cards_about_moves_their_chances_with_them(order):
+    layout, observations, masks = positions("dragons", steps=12)
+    network, moved, moved_masks = opinionated(layout), observations.copy(), masks.copy()
+    for name in ("on_table", "seen", "cards", "age", "dealt"):
+        layout.split(moved)[name][:] = layout.split(observations)[name][:, order]
+    moved_masks[:, :64] = masks[:, order]
+    before = chances_of_actions(network, observations, masks)[:, order]
+    assert chances_of_actions(network, moved, moved_masks)[:, :64] == pytest.approx(
+        before, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(("draw", "option"), [(0.0, 3), (0.7, 3), (0.8, 1), (1 - 2**-24, 1)])
+def test_no_draw_picks_an_option_of_no_chance(draw, option):
+    log_probs = torch.tensor([[0, 0.25, 0, 0.75, 0]]).log()
+    assert sample(log_probs, torch.tensor([draw])).item() == option
+
+
+def test_every_core_that_a_recipe_may_name_exists():
+    assert tuple(BUILT_IN) == CORES
+
+
+@pytest.mark.parametrize("name", CORES)
+@given(seed=st.integers(0, 99), cut=st.integers(1, 9))
+def test_a_core_gives_the_same_however_a_sequence_is_cut(name, seed, cut):
+    torch.manual_seed(seed)
+    core = BUILT_IN[name](5, 3, **({"window": 4} if name == "attention" else {}))
+    inputs, starts = torch.randn(10, 3, 5, 3), torch.rand(10, 3) < 0.15
+    first, state = core(inputs[:cut], None, starts[:cut])
+    second, _ = core(inputs[cut:], state, starts[cut:])
+    assert torch.allclose(torch.cat([first, second]), core(inputs, None, starts)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_a_core_remembers_within_a_game_and_not_across_games(name):
+    torch.manual_seed(0)
+    core, inputs = BUILT_IN[name](5, 3), torch.randn(4, 2, 5, 3)
+    starts = torch.tensor([[True, True], [False, False], [True, False], [False, False]])
+    other_past = torch.cat([-inputs[:2], inputs[2:]])
+    change = (core(inputs, None, starts)[0] - core(other_past, None, starts)[0])[2:].abs()
+    assert change[:, 0].max() == 0 < change[:, 1].max()
+
+
+def test_an_agent_keeps_a_state_for_each_game_and_drops_it_on_reset():
+    layout, observations, masks = positions("dragons", "recent", steps=6)
+    network, rows = opinionated(layout, core="cells"), np.array([40, 40, 40])
+    agent = NetworkAgent(network, 3, seed=0)
+    agent.act(observations[[30, 30]], masks[[30, 30]], np.array([2, 0]))
+    agent.reset(np.array([2]))
+    agent.act(observations[rows], masks[rows], np.arange(3))
+    remembering, untouched, reset = agent._state
+    assert torch.equal(untouched, reset)
+    assert not torch.allclose(remembering, reset)
+
+
+def plain_ppo(env, layout):
+    return PPO(
+        FacePolicy,
+        env,
+        n_steps=16,
+        batch_size=64,
+        n_epochs=1,
+        seed=0,
+        policy_kwargs={"layout": layout},
+    )
+
+
+@pytest.mark.parametrize("task", ["dragons", "maze"])
+def test_sb3s_own_ppo_and_predict_are_masked(task):
+    env = te.sb3_env(task, num_envs=8, memory="slots:2", strict=True)
+    model = plain_ppo(env, env.layout).learn(256)
+    observation = env.reset()
+    for deterministic in (True, False):
+        actions, _ = model.predict(observation, deterministic=deterministic)
+        assert observation["action_mask"][np.arange(8), actions].all()
+
+
+def test_the_ratio_is_one_before_sb3s_own_ppo_has_updated():
+    env = te.sb3_env("egg", num_envs=8, memory="slots:2")
+    model = plain_ppo(env, env.layout)
+    model.train = lambda: None
+    batch = next(model.learn(128).rollout_buffer.get())
+    _, log_probs, _ = model.policy.evaluate_actions(batch.observations, batch.actions.long()[:, 0])
+    assert torch.allclose(log_probs, batch.old_log_prob, atol=1e-5)
+
+
+def test_vec_normalize_is_refused_unless_it_leaves_observations_alone():
+    env = te.sb3_env("dragons", num_envs=8)
+    with pytest.raises(ValueError, match="remove VecNormalize, or give it norm_obs=False"):
+        plain_ppo(VecNormalize(env), env.layout).learn(128)
+    assert plain_ppo(VecNormalize(env, norm_obs=False), env.layout).learn(128).num_timesteps == 128
+
+
+def test_the_onehot_encoding_is_refused():
+    env = te.sb3_env("dragons", num_envs=8, encoding="onehot")
+    with pytest.raises(ValueError, match='encoding="index"'):
+        plain_ppo(env, env.layout)

@@ -1,0 +1,138 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tournament_env as te
+from tournament_env.arena.benchmark_protocol import MEMORY, TIERS, TRAINING_DECISIONS
+from tournament_env.learn import load_recipe
+from tournament_env.learn.recipe import read_recipe, shipped_recipes
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "recipe.toml"
+
+
+def written(folder, text, encoding="utf-8"):
+    path = folder / "mine.toml"
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize("task", te.TASKS)
+def test_each_task_has_a_recipe_of_its_name(task):
+    assert load_recipe(task).task == task
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_a_recipe_reads_back_as_it_was_written(name, tmp_path):
+    recipe = load_recipe(name)
+    assert load_recipe(written(tmp_path, recipe.to_toml())) == recipe
+
+
+@given(arguments=st.dictionaries(st.text(max_size=5), st.text(max_size=5) | st.integers(-9, 9)))
+def test_any_arguments_of_a_core_read_back(arguments, tmp_path):
+    arguments |= {"Odd key": '\x7f"\\\n😀'}
+    recipe = load_recipe("dragons").replace(network={"core": "gru", "arguments": arguments})
+    assert read_recipe(written(tmp_path, recipe.to_toml())) == recipe
+
+
+@pytest.mark.parametrize("name", TIERS)
+def test_the_recurrent_recipes_keep_to_the_benchmark(name):
+    recipe, tier = load_recipe(f"recurrent-{name}"), TIERS[name]
+    assert (recipe.task, recipe.layout.players) == (tier.task, tier.players)
+    assert (recipe.opponents, recipe.memory) == (tier.opponents, MEMORY)
+    assert recipe.steps <= TRAINING_DECISIONS
+
+
+def test_the_stored_sample_is_read():
+    recipe = load_recipe(SAMPLE)
+    assert (recipe.task, recipe.steps, recipe.layout.players) == ("lake", 2_000_000, 3)
+    assert recipe.opponents == ["greedy", "saboteur@last:8"]
+    assert recipe.network.arguments == {"hidden": 32}
+    assert (recipe.ppo.epochs, recipe.ppo.recall) == (3, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("change", "encoding"),
+    [
+        (lambda text: text, "utf-8-sig"),
+        (lambda text: text, "utf-16"),
+        (lambda text: text.replace("\n", "\r\n\r\n"), "utf-8"),
+        (lambda text: text.replace("[ppo]", "[PPO]").replace("task", "Task"), "utf-8"),
+        (lambda text: text.replace('"lake"', '"Lake "').replace("gru", "GRU"), "utf-8"),
+        (lambda text: text.replace("2_000_000", "2e6"), "utf-8"),
+    ],
+)
+def test_a_recipe_as_people_save_it_reads_like_a_clean_one(change, encoding, tmp_path):
+    path = written(tmp_path, change(SAMPLE.read_text()), encoding)
+    assert load_recipe(path) == load_recipe(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("stepz = 5", "Unknown key 'stepz'. Did you mean 'steps'"),
+        ("[ppo]\nepoch = 2", "Did you mean 'ppo.epochs'"),
+        ("epochs = 2", r"belongs under \[ppo\]"),
+        ("players = 2", r"belongs under \[options\]"),
+        ("[ppo]\nsteps = 2", "belongs at the top"),
+        ("[options]\nplayer = 2", "Did you mean 'players'"),
+        ("[options]\nplayers = 5", "from 2 to 4"),
+        ("[options]\ntask = 5", "Unknown dragons option 'task'"),
+        ("[options]\nmemory = 'none'", "belongs at the top"),
+        ("steps = 0", "steps must be a whole number"),
+        ("steps = true", "steps must be a whole number"),
+        ("steps = 1\nSteps = 2", "given twice"),
+        ("memory = 8", "must be a string"),
+        ("memory = 'last'", "Malformed memory"),
+        ("ppo = 3", "ppo must be a table"),
+        ("[ppo]\ngamma = nan", "ppo.gamma must be a number from 0 to 1"),
+        ("[ppo]\nbatch = 1000", "must divide"),
+        ("[ppo]\ngames = 65536\nrollout = 4096", "past the limit"),
+        ("[ppo]\nrecall = 1", "names none"),
+        ("[network]\ncore = 'grue'", "Did you mean 'gru'"),
+        ("[network]\ncore = 'gru'\narguments = {when = 2020-01-01}", "strings, numbers"),
+        ("version = 2", "Upgrade"),
+        ("steps = ", "not valid TOML.*line 2"),
+        pytest.param("#" * 200_000, "larger than the limit", id="huge"),
+    ],
+)
+def test_a_bad_recipe_names_its_file_and_the_cause(text, message, tmp_path):
+    with pytest.raises(ValueError, match=f"mine.toml.*{message}"):
+        load_recipe(written(tmp_path, f'task = "dragons"\n{text}\n'))
+
+
+def test_a_recipe_needs_a_task(tmp_path):
+    with pytest.raises(ValueError, match="'task' is missing"):
+        load_recipe(written(tmp_path, ""))
+
+
+def test_an_unknown_name_gives_the_nearest():
+    with pytest.raises(ValueError, match="Did you mean 'dragons'"):
+        load_recipe("dargons")
+
+
+def test_a_board_is_found_beside_the_recipe_and_then_held_as_text(tmp_path):
+    board = te.Layout("maze").board.text.replace("+", "┼", 1)
+    (tmp_path / "board.txt").write_text(board, encoding="utf-8")
+    recipe = load_recipe(written(tmp_path, 'task = "maze"\n[options]\nboard = "board.txt"'))
+    assert recipe.options["board"] == board
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'memory = "theirs:Memory,rate=2"',
+        'opponents = "theirs:Agent"',
+        'opponents = ["greedy", "greedy", " theirs:Agent @last:3"]',
+        'opponents = "greedy@theirs:Memory"',
+        'network.core = "theirs:Core"',
+    ],
+)
+def test_a_recipe_that_names_outside_code_needs_trust(line, tmp_path, monkeypatch):
+    path = written(tmp_path, f'task = "dragons"\n{line}')
+    with pytest.raises(ValueError, match="--trust theirs"):
+        load_recipe(path, trust=["the", "theirs.sub"])
+    trusted = load_recipe(path, trust=["theirs"])
+    monkeypatch.setenv("TOURNAMENT_TRUST", "ours, theirs")
+    assert load_recipe(path) == trusted
