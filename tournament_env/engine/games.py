@@ -8,6 +8,7 @@ import numpy as np
 
 from tournament_env.checks import flag, one_of, seed_or_entropy, unknown, whole_number
 from tournament_env.engine.actions import action_name
+from tournament_env.engine.attacks import COUNTS
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION, loops_for
 from tournament_env.engine.records import new_games, new_setup, setup_bounds
@@ -50,6 +51,7 @@ class Games:
         self.all_rows = np.arange(self.num_games, dtype=np.int64)
         self._seat(self.all_rows, np.arange(layout.players)[None])
         self.slots = self.all_rows.copy()
+        self.counts = np.zeros(0, COUNTS)
         self.started = self._warned = False
         self._make_models()
 
@@ -82,6 +84,10 @@ class Games:
         self.loops.reset.run(self.records, self.setups, rows, reseed, key, self.slots)
         self.started = True
         self.tell_models(rows)
+
+    def count_attacks(self) -> None:
+        """From now on, `play` adds each game's attacks and passes to its row of `counts`."""
+        self.counts = np.zeros(self.num_games, COUNTS)
 
     def require_started(self) -> None:
         if not self.started:
@@ -185,7 +191,9 @@ class Games:
             np.empty(self.index_layout.size, np.int8),
             np.empty(self.layout.num_actions, np.int8),
         )
-        self.loops.play.run(self.records, self.setups, rows, carried_out, limit, row, mask)
+        self.loops.play.run(
+            self.records, self.setups, rows, carried_out, limit, self.counts, row, mask
+        )
         if self.models:
             self.tell_models(rows[carried_out != NO_ACTION])
         return carried_out

@@ -9,6 +9,7 @@ from tournament_env.compiled.bounds import Bounds
 from tournament_env.compiled.jit import Kernel, Record, fingerprint, jitable
 from tournament_env.compiled.raw import fill, offset_of, prefetch
 from tournament_env.compiled.streams import Stream, branch, draw
+from tournament_env.engine.attacks import decide_and_count
 from tournament_env.engine.decisions import begin_game, decide
 from tournament_env.engine.legal import is_legal, random_action, write_mask
 from tournament_env.engine.observers.common import write_observation
@@ -130,7 +131,14 @@ def end_with_first_role(game: Record, setup: Record) -> None:
 
 
 def play(
-    games: Array, setups: Array, rows: Array, actions: Array, limit: int, row: Array, mask: Array
+    games: Array,
+    setups: Array,
+    rows: Array,
+    actions: Array,
+    limit: int,
+    counts: Array,
+    row: Array,
+    mask: Array,
 ) -> None:
     """In each game, make the decision given, if any, and then the bots', `limit` at most in all.
 
@@ -148,7 +156,7 @@ def play(
                 write_observation(game, setup, game.mover, row)
                 write_mask(game, setup, game.mover, mask)
                 action = bot_action(bot, setup, row, mask, draw(game.streams, Stream.BOTS))
-            action = decide(game, setup, action)
+            action = decide_and_count(game, setup, action, counts, rows[index])
             if made == 0:
                 actions[index] = action
             action = NO_ACTION

@@ -58,6 +58,14 @@ def spec_of(game: Record, setup: Record, seat: int) -> Record:
 
 
 @jitable
+def knows(game: Record, setup: Record, seat: int, cell: int) -> bool:
+    """Whether the seat's observation shows this face-down card as it is."""
+    if spec_of(game, setup, seat).kind == Kind.MODEL:
+        return game.ledger[seat, cell] == game.cards[cell]
+    return game.age[game.bank[seat], cell] != UNKNOWN
+
+
+@jitable
 def begin_decision(game: Record, setup: Record, seat: int) -> None:
     for start in range(0, len(game.dealt), LANES):
         store(game.dealt, start, load(game.dealt, start) & ~(1 << seat))
