@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tournament_env.arena import blocks
+from tournament_env.arena import attacks, blocks
 from tournament_env.arena.blocks import Block, Plot, Series, Table, signed
 from tournament_env.arena.match import ROW_COLUMNS, Match, entrants_for, layout_for, opponents_for
 from tournament_env.arena.result import Result
@@ -68,6 +68,7 @@ def present(result: Result) -> list[Block]:
     return [
         blocks.standings(blocks.setting_line(result), entrants, blocks.against(result)),
         Table(title, ["wins, in points [95%]", "reward [95%]", "place [95%]"], [gaps], verdict),
+        attacks.table(entrants),
         blocks.win_plot(entrants, result["options"]["players"]),
         Plot(title, "difference in mean reward", [gap], marks=[("no difference", 0)]),
     ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tournament_env.arena import blocks
+from tournament_env.arena import attacks, blocks
 from tournament_env.arena.blocks import Block, Plot, Series, Table, percent
 from tournament_env.arena.match import ROW_COLUMNS, WIN_SCALE, Match, entrants_for, fill_seats
 from tournament_env.arena.result import Result
@@ -69,6 +69,7 @@ def present(result: Result) -> list[Block]:
             "Reward", "mean reward", blocks.by_entrant(entrants, "mean_reward"), marks=[("par", 0)]
         ),
         places,
+        attacks.table(entrants),
         Plot(
             "Wins by seat", "share of wins", [by_seat], marks=[("par", 1 / players)], is_share=True
         ),

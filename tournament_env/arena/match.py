@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tournament_env.arena import attacks
 from tournament_env.arena.tally import Columns, Tally
 from tournament_env.checks import seed_or_entropy, whole_number
 from tournament_env.engine.layout import Layout
@@ -21,7 +22,7 @@ from tournament_env.policies.seating import Seating
 CHUNK_GAMES = 1200  # Whole deals at two, three and four players.
 MAX_GAMES = 1_000_000_000
 WIN_SCALE, REWARD_SCALE = (0, 1), (-1, 1)
-ROW_COLUMNS = ("place", "win", "reward", "forbidden", "timeout", "decisions")
+ROW_COLUMNS = ("place", "win", "reward", "forbidden", "timeout", "decisions", *attacks.ROW_COLUMNS)
 
 
 def as_list(agents: Any) -> list[Any]:
@@ -101,6 +102,7 @@ class Match:
         deals, rotations = np.divmod(np.arange(games.start, games.stop), self.players)
         seating.games.slots[:] = self._first_slot + deals
         seating.first_game = games.start
+        seating.games.count_attacks()
         seating.deal(seating.games.all_rows, rotations, self.seed)
         return seating
 
@@ -117,7 +119,7 @@ class Match:
             np.take_along_axis(records[field], seats, axis=1)
             for field in ("place", "worth", "illegal")
         )
-        return {
+        return attacks.columns(seating.games.counts, seats) | {
             "place": place,
             "win": win_shares(place),
             "reward": reward,
@@ -174,6 +176,7 @@ class Match:
         return standing | {
             "places": (tally.total("in_place")[role] / self.games).tolist(),
             "forbidden_actions": int(tally.total("forbidden")[role]),
+            **attacks.summary(tally, role),
         }
 
     def solo(self, tally: Tally, role: int = 0) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import part
 from tournament_env.compiled.streams import below
 from tournament_env.engine.observers.common import Cards, read_cards
+from tournament_env.memory.seen import MAX_AGE
 
 NO_MOVE = -1
 NO_CELLS = (0, 0)
@@ -26,12 +27,26 @@ class Bot(IntEnum):
     RANDOM = 0
     GREEDY = 1
     SABOTEUR = 2
+    EXPERT = 3
+
+
+class Idea(IntEnum):
+    """What the expert adds to the saboteur. For ablations, each has a bit that turns it off."""
+
+    HOLD_BACK = 4
+    PICK_CARDS = 8
+    TIME_ATTACKS = 16
+    AIM_ATTACKS = 32
+    HIDE = 64
+    ANNOUNCE = 128
+    KEEP_USEFUL = 256
 
 
 SUMMARIES = {
     Bot.RANDOM: "Plays any legal action.",
     Bot.GREEDY: "Takes what it knows it needs, else flips an unknown card. Does not attack.",
     Bot.SABOTEUR: "As greedy, and attacks the leader whenever it has no known card to take.",
+    Bot.EXPERT: "Counts what each seat lacks, holds cards back, and times and aims its attacks.",
 }
 BOTS = {bot.name.lower(): bot for bot in Bot}
 
@@ -50,6 +65,19 @@ class Turn(NamedTuple):
 def read_turn(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> Turn:
     flippable = bits.cells_equal(part(mask, 0, setup.cells), setup.cells, 1)
     return Turn(bot, read_cards(row, setup), mask, flippable, luck)
+
+
+@jitable
+def follows(turn: Turn, idea: Idea) -> bool:
+    return turn.bot >= Bot.EXPERT and not turn.bot & idea.value
+
+
+@jitable
+def count_known(seen: Cards, known: np.ndarray) -> np.ndarray:
+    """Fill CARD_CODES zeros with how many of each card the seat knows."""
+    for card in seen.cards:
+        known[card] += 1
+    return known
 
 
 @jitable
@@ -104,3 +132,14 @@ def forget_oldest(setup: Record, turn: Turn) -> int:
         if turn.mask[setup.cells + cell] and turn.seen.age[cell] > age:
             oldest, age = setup.cells + cell, turn.seen.age[cell]
     return oldest
+
+
+@jitable
+def forget_least_useful(setup: Record, turn: Turn, worth: np.ndarray) -> int:
+    """`worth` is that of the last known copy of each card. Of equals, the oldest goes."""
+    worst, least = NO_MOVE, 1 << 30
+    for cell in range(setup.cells):
+        rank = np.int64(worth[turn.seen.cards[cell]]) * (MAX_AGE + 1) - turn.seen.age[cell]
+        if turn.mask[setup.cells + cell] and rank < least:
+            worst, least = setup.cells + cell, rank
+    return worst

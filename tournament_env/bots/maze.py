@@ -2,50 +2,48 @@
 
 import numpy as np
 
+from tournament_env.bots import maze_expert as expert
 from tournament_env.bots.common import (
     NO_CELLS,
     NO_MOVE,
     Bot,
+    Idea,
     Turn,
     any_of,
+    count_known,
     explore,
+    follows,
+    forget_least_useful,
     forget_oldest,
     holding,
     is_any,
     legal_or_any,
     read_turn,
 )
+from tournament_env.bots.maze_outlook import good_choices, own_plan
 from tournament_env.bots.maze_routes import (
-    FREE_TOLL,
     OBSTACLE_TOLL,
-    Chart,
     Plan,
+    card_of,
     chart_of,
-    is_on_route,
-    plan_route,
-    sides_on_route,
     worst_spot,
 )
-from tournament_env.compiled.bits import Cells, cells_equal
-from tournament_env.compiled.jit import Record, jitable, outlined
+from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import scratch
 from tournament_env.engine.legal import first_choice
 from tournament_env.engine.observers.maze import View, read
-from tournament_env.rules.board import FAR, MAX_SPOTS, MAX_STOPS, OBSTACLES, STEPS, TILES
+from tournament_env.rules.board import FAR, MAX_SPOTS, MAX_STOPS, TILES
 from tournament_env.rules.maze import (
-    CLEAR,
     LAY,
     OBSTACLE,
     Kind,
     blockable_spots,
     can_use,
-    colour_of,
     first_block,
     free_targets,
-    open_steps,
-    sides_holding,
 )
-from tournament_env.rules.table import DECLINE, MAX_PLAYERS, NO_COLOUR, NOBODY, Decision
+from tournament_env.rules.table import CARD_CODES, DECLINE, MAX_PLAYERS, NOBODY, Decision
 
 _BOARD_SPACE = MAX_PLAYERS * MAX_SPOTS
 # Crossings first, before a rival takes them, and tees last, as they fit anywhere.
@@ -61,6 +59,10 @@ def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uin
     view, decision = read(row, setup, scratch(_BOARD_SPACE, np.int8)), turn.seen.decision
     if bot == Bot.RANDOM:
         action = NO_MOVE
+    elif decision == Decision.FORGET and follows(turn, Idea.KEEP_USEFUL):
+        known = count_known(turn.seen, scratch(CARD_CODES, np.int8))
+        worth = expert.rate_cards(setup, view, known, scratch(CARD_CODES, np.int8))
+        action = forget_least_useful(setup, turn, worth)
     elif decision == Decision.FORGET:
         action = forget_oldest(setup, turn)
     elif decision == Decision.FLIP:
@@ -75,16 +77,10 @@ def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uin
 
 
 @jitable
-def own_card(setup: Record, view: View, kind: int) -> int:
-    is_coloured = kind < Kind.CROSSING or kind == Kind.CUP
-    return setup.card[kind, colour_of(view, setup, 0) if is_coloured else NO_COLOUR]
-
-
-@jitable
 def flip(setup: Record, turn: Turn, view: View) -> int:
     cells = known_and_wanted(setup, turn, view)
-    if turn.bot == Bot.SABOTEUR and not is_any(cells):
-        dead_ends = holding(turn, own_card(setup, view, Kind.DEAD_END.value))
+    if turn.bot != Bot.GREEDY and not is_any(cells):
+        dead_ends = holding(turn, card_of(setup, view, 0, Kind.DEAD_END.value))
         if is_any(dead_ends) and leader(setup, turn, view) != NOBODY:
             cells = dead_ends
     return any_of(turn, cells) if is_any(cells) else explore(turn, NO_CELLS)
@@ -95,47 +91,25 @@ def known_and_wanted(setup: Record, turn: Turn, view: View) -> Cells:
     chart = chart_of(setup, view, 0, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
     plan, is_planned = Plan(0, 0), False
     for kind in _PREFERRED:
-        card = own_card(setup, view, kind)
+        card = card_of(setup, view, 0, kind)
         cells = holding(turn, card)
         if is_any(cells) and can_use(view, setup, 0, card):
             if kind == Kind.CUP:
                 return cells
             if not is_planned:
-                plan, is_planned = own_plan(setup, turn, view, chart), True
+                plan, is_planned = own_plan(setup, turn.seen, view, chart), True
             if good_choices(setup, view, chart, plan, kind):
                 return cells
     return NO_CELLS
-
-
-@outlined
-def own_plan(setup: Record, turn: Turn, view: View, chart: Chart) -> Plan:
-    """An obstacle is no hindrance to a bot that knows where its twin lies."""
-    for kind in range(Kind.OBSTACLE_A.value, Kind.OBSTACLE_A.value + OBSTACLES):
-        if is_any(cells_equal(turn.seen.cards, setup.cells, setup.card[kind, NO_COLOUR])):
-            for spot in range(MAX_SPOTS):
-                chart.tolls[spot] = (
-                    FREE_TOLL if view.boards[0, spot] == 1 + kind else chart.tolls[spot]
-                )
-    return plan_route(setup, chart)
-
-
-@outlined
-def good_choices(setup: Record, view: View, chart: Chart, plan: Plan, kind: int) -> int:
-    """The ways to use a tile or a twin that keep to the plan, as a bit for each choice."""
-    if kind >= TILES:
-        return (sides_holding(view, setup, 0, kind) & sides_on_route(setup, chart, plan)) << CLEAR
-    possible, steps = open_steps(view, setup, 0, kind), 0
-    for step in range(STEPS):
-        if (possible >> step) & 1 and is_on_route(setup, chart, plan, step, kind):
-            steps |= 1 << step
-    return steps << LAY
 
 
 @jitable
 def use_or_decline(setup: Record, turn: Turn, view: View) -> int:
     chart = chart_of(setup, view, 0, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
     kind = np.int64(setup.kind[turn.seen.face_up_cards[0]])
-    choices = good_choices(setup, view, chart, own_plan(setup, turn, view, chart), kind)
+    choices = good_choices(setup, view, chart, own_plan(setup, turn.seen, view, chart), kind)
+    if choices and kind < TILES and follows(turn, Idea.PICK_CARDS):
+        choices = expert.most_open_steps(setup, chart, choices >> LAY) << LAY
     return any_of(turn, (choices, 0)) if choices else DECLINE
 
 
@@ -160,6 +134,8 @@ def leader(setup: Record, turn: Turn, view: View) -> int:
 
 @jitable
 def block(setup: Record, turn: Turn, view: View) -> int:
+    if follows(turn, Idea.AIM_ATTACKS):
+        return expert.best_block(setup, turn, view)
     victim = leader(setup, turn, view)
     if victim == NOBODY:
         return DECLINE

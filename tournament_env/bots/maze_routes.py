@@ -24,7 +24,14 @@ from tournament_env.rules.board import (
     TURNS,
     Tile,
 )
-from tournament_env.rules.maze import FREE, Kind, blockable_spots, shortest_chain, tiles_left
+from tournament_env.rules.maze import (
+    FREE,
+    Kind,
+    blockable_spots,
+    colour_of,
+    shortest_chain,
+    tiles_left,
+)
 from tournament_env.rules.table import NO_COLOUR
 
 FREE_TOLL = 1
@@ -63,6 +70,13 @@ def kinds_in(stock: int) -> int:
     for tile in range(TILES):
         kinds |= (count(stock, tile) > 0) << tile
     return kinds
+
+
+@jitable
+def card_of(setup: Record, view: View, seat: int, kind: int) -> int:
+    """The card of this kind that the seat could use."""
+    is_coloured = kind < Kind.CROSSING or kind == Kind.CUP
+    return setup.card[kind, colour_of(view, setup, seat) if is_coloured else NO_COLOUR]
 
 
 @jitable
@@ -250,23 +264,29 @@ def measure_traffic(setup: Record, chart: Chart, traffic: np.ndarray) -> None:
 _ALL_TRAFFIC = 0.999999  # Allows for rounding.
 
 
+@jitable
+def harm_of(
+    setup: Record, chart: Chart, cost: int, traffic: np.ndarray, spot: int, toll: int
+) -> float:
+    """With this toll on a spot, the rise in the route's cost plus the share of routes cut."""
+    if traffic[spot] <= _ALL_TRAFFIC:
+        return float(traffic[spot])
+    before, chart.tolls[spot] = chart.tolls[spot], toll
+    harm = 1.0 + survey(setup, chart) - cost
+    chart.tolls[spot] = before
+    return harm
+
+
 @outlined
 def worst_spot(setup: Record, chart: Chart, spots: int, toll: int) -> tuple[int, float]:
-    """Which of these spots hurts most if it gets this toll, and the harm.
-
-    The harm is the rise in the route's cost, plus the share of the cheapest routes that are cut.
-    """
+    """Which of these spots hurts most if it gets this toll, and the harm."""
     cost, traffic = survey(setup, chart), scratch(MAX_SPOTS, np.float64)
     measure_traffic(setup, chart, traffic)
     worst, most = 0, -1.0
     while spots:
         spot = lowest_bit(spots)
         spots &= spots - 1
-        harm = traffic[spot]
-        if harm > _ALL_TRAFFIC:
-            before, chart.tolls[spot] = chart.tolls[spot], toll
-            harm = 1.0 + survey(setup, chart) - cost
-            chart.tolls[spot] = before
+        harm = harm_of(setup, chart, cost, traffic, spot, toll)
         if harm > most:
             worst, most = spot, harm
     return worst, most

@@ -27,6 +27,7 @@ def command(
     workers: Annotated[int, typer.Option(help="With --seeds, the local cores to use.")] = 1,
     ray: Annotated[str | None, _option("With --seeds, a Ray cluster's address.")] = None,
     device: Annotated[str | None, _option("A torch device, such as cuda.")] = None,
+    forbid: Annotated[str | None, _option("Train a twin without attacks, or passes.")] = None,
     trust: Annotated[
         list[str] | None, _option("A module that the recipe may import.", metavar="MODULE")
     ] = None,
@@ -41,9 +42,14 @@ def command(
         raise ValueError("--workers and --ray spread the runs of --seeds N. Give that too.")
     loaded = learn.load_recipe(recipe, trust=trust or ())
     changes = given(
-        seed=seed, steps=steps, device=device, options=given(players=players, board=board) or None
+        seed=seed,
+        steps=steps,
+        device=device,
+        options=given(players=players, board=board) or None,
+        network=given(forbid=forbid) or None,
     )
-    out = out or Path("runs", Path(recipe).stem + ("" if seed is None else f"-{seed}"))
+    marks = given(forbid=forbid and f"no-{forbid}", seed=seed).values()
+    out = out or Path("runs", "-".join(map(str, [Path(recipe).stem, *marks])))
     try:
         with progress_bar("Training") as progress:
             settings = {"resume": resume, "progress": progress, **changes}

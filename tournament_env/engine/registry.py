@@ -13,7 +13,13 @@ from tournament_env.rules.variant import Variant
 
 Options = dict[str, Any]
 _PLAYER_COUNTS: tuple[Options, ...] = ({}, {"players": 3}, {"players": 2})
-_FOLDERS = {"rules": "rules", "observer": "engine.observers", "bots": "bots", "drawing": "view"}
+_FOLDERS = {
+    "rules": "rules",
+    "observer": "engine.observers",
+    "bots": "bots",
+    "drawing": "view",
+    "picture": "view.pictures",
+}
 
 
 @dataclass(frozen=True)

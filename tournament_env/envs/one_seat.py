@@ -12,7 +12,7 @@ from tournament_env.envs.common import Observation, chosen_deal, make_layout
 from tournament_env.memory.spec import parse_memory
 from tournament_env.policies.names import resolve
 from tournament_env.policies.protocol import Entrant
-from tournament_env.policies.seating import Seating
+from tournament_env.policies.seating import Pool, Seating
 
 LEARNER = 0  # Its role.
 
@@ -49,8 +49,10 @@ class OneSeat:
         if seat is not None:
             seat = whole_number("seat, unless None,", seat, 0, layout.players - 1)
         self._seat = seat
-        entrants = [_learner(memory), *_opponents(opponents, layout)]
-        self.seating = Seating(layout, num_games, entrants, seed=seed, deals=deals, strict=strict)
+        pool = opponents if isinstance(opponents, Pool) else None
+        entrants = [_learner(memory), *(() if pool else read_opponents(opponents, layout))]
+        settings = {"seed": seed, "deals": deals, "strict": strict}
+        self.seating = Seating(layout, num_games, entrants, pool, **settings)
         self.games = self.seating.games
         self._is_interrupted = False
 
@@ -152,7 +154,7 @@ def _learner(memory: Any) -> Entrant:
     return Entrant("learner", parse_memory(memory))
 
 
-def _opponents(opponents: Any, layout: Layout) -> list[Entrant]:
+def read_opponents(opponents: Any, layout: Layout) -> list[Entrant]:
     """In playing order, from the seat after the learner's."""
     others = layout.players - 1
     if not isinstance(opponents, list | tuple):

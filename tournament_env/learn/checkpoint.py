@@ -15,6 +15,7 @@ from safetensors.numpy import save as pack
 from tournament_env import files
 from tournament_env.envs.sb3 import SB3Env
 from tournament_env.learn.ppo import MaskedPPO
+from tournament_env.policies.network_agent import NetworkAgent
 from tournament_env.policies.trained import check_format
 
 FORMAT = 1
@@ -38,6 +39,8 @@ def save(path: Path, model: MaskedPPO, env: SB3Env, times: dict[str, float]) -> 
             "lengths": env.episode_lengths,
         },
         "core": arrays_of(core),
+        "pool": {} if model.pool is None else model.pool.state(),
+        **{f"opponent.{role}": agent.state() for role, agent in _networks(env).items()},
         "generators": _torch_generators(model.device),
     }
     arrays = {
@@ -106,6 +109,12 @@ def _torch_generators(device: torch.device) -> Arrays:
     return arrays_of(states)
 
 
+def _networks(env: SB3Env) -> dict[int, NetworkAgent]:
+    """The opponents whose state we know how to keep."""
+    agents = env.core.seating.agents
+    return {role: agent for role, agent in agents.items() if isinstance(agent, NetworkAgent)}
+
+
 def _game_fields(env: SB3Env) -> Arrays:
     """By name, so that a checkpoint outlives a change in their order."""
     records = env.core.games.records
@@ -115,9 +124,12 @@ def _game_fields(env: SB3Env) -> Arrays:
 def _restore_games(sections: dict[str, Arrays], model: MaskedPPO, env: SB3Env) -> None:
     stored, fields = sections["games"], _game_fields(env)
     fits = all(name in stored and stored[name].shape == fields[name].shape for name in fields)
-    has_outside_state = env.core.seating.agents or env.core.games.models
+    networks = _networks(env)
+    has_outside_state = len(env.core.seating.agents) > len(networks) or env.core.games.models
+    if model.pool is not None:
+        model.pool.restore(sections["pool"])
     if has_outside_state or not fits:
-        cause = "another release wrote it" if not fits else "agents or users' memories take part"
+        cause = "another release wrote it" if not fits else "users' own classes take part"
         warnings.warn(
             f"The checkpoint cannot bring back the games in progress, as {cause}. "
             "The run goes on from the next deals, and will differ from an unbroken one.",
@@ -128,6 +140,8 @@ def _restore_games(sections: dict[str, Arrays], model: MaskedPPO, env: SB3Env) -
         return
     for name, field in fields.items():
         field[:] = stored[name]
+    for role, agent in networks.items():
+        agent.restore(sections[f"opponent.{role}"])
     rollout = sections["rollout"]
     env.episode_lengths[:], model.shown = rollout["lengths"], rollout["shown"]
     model._last_obs = env.core.observe(env.core.games.all_rows)

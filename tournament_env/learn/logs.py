@@ -14,8 +14,8 @@ from tournament_env.learn.run import LOG, TENSORBOARD
 
 COLUMNS = (
     *("decisions", "games", "mean_reward", "win_rate", "seconds", "cpu_seconds", "env_seconds"),
-    *("learning_rate", "policy_loss", "value_loss", "recall_loss", "entropy", "approx_kl"),
-    *("explained_variance", "first_ratio_error"),
+    *("learning_rate", "policy_loss", "value_loss", "recall_loss", "teacher_loss", "entropy"),
+    *("approx_kl", "explained_variance", "first_ratio_error"),
 )
 
 

@@ -19,9 +19,12 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from tournament_env.learn.policy import FacePolicy
+from tournament_env.learn.pool import SnapshotPool
 from tournament_env.learn.recipe import Recipe
 from tournament_env.policies.features.encoder import UNKNOWN
+from tournament_env.policies.names import make_agent
 from tournament_env.policies.network import Outputs, sample
+from tournament_env.policies.protocol import Agent
 
 
 class Sequences(NamedTuple):
@@ -31,6 +34,7 @@ class Sequences(NamedTuple):
     starts: Tensor
     shown: Tensor
     options: Tensor
+    advice: Tensor
     log_probs: Tensor
     advantages: Tensor
     returns: Tensor
@@ -50,7 +54,8 @@ class MaskedPPO(PPO):
     _last_obs: Any
     _last_episode_starts: Any
 
-    def __init__(self, recipe: Recipe, env: VecEnv) -> None:
+    def __init__(self, recipe: Recipe, env: VecEnv, pool: SnapshotPool | None) -> None:
+        self.recipe, self.pool = recipe, pool
         self.tuning = tuning = recipe.ppo
         self.layout = layout = recipe.layout
         super().__init__(
@@ -103,13 +108,18 @@ class MaskedPPO(PPO):
         rollout_buffer.reset()
         callback.on_rollout_start()
         self._first_state = None if self.core_state is None else self.core_state.clone()
-        self._shown_by_step, results = [], []
+        self._shown_by_step, self._advice, results = [], [], []
+        teacher = self._teacher()
+        if self.pool is not None:
+            self.pool.keep_up(self.network, self.num_timesteps)
         for _ in range(n_rollout_steps):
             rows, outputs = self._look()
             self.core_state = outputs.state
             self._note_shown(rows)
             options = sample(outputs.log_probs[0], torch.rand(env.num_envs))
             actions = self.network.actions_of(options.cpu(), torch.from_numpy(rows)).numpy()
+            self._advice.append(options if teacher is None else self._ask(teacher, rows))
+            is_measured = np.True_ if self.pool is None else self.pool.has_fixed_opponents()
 
             began = time.process_time()
             observation, rewards, dones, infos = env.step(actions)
@@ -118,7 +128,8 @@ class MaskedPPO(PPO):
             if not callback.on_step():
                 return False
 
-            results += [(rewards[row], infos[row]["place"] == 1) for row in np.flatnonzero(dones)]
+            ended = np.flatnonzero(dones & is_measured)
+            results += [(rewards[row], infos[row]["place"] == 1) for row in ended]
             rollout_buffer.add(
                 rows,
                 options.cpu().numpy(),
@@ -145,11 +156,23 @@ class MaskedPPO(PPO):
         state = None if self.core_state is None else self.core_state.clone()  # A core may edit it.
         return rows, self.network(inputs, state, starts)
 
+    def _teacher(self) -> Agent | None:
+        """A new one for each rollout, so that it has no state for a checkpoint to hold."""
+        teaching, done = self.recipe.teacher, self.num_timesteps
+        self._imitation = max(1 - done / teaching.steps, 0) if teaching.bot else 0
+        seed = (self.recipe.seed << 40) + done
+        return make_agent(teaching.bot, self.layout, self.n_envs, seed) if self._imitation else None
+
+    def _ask(self, teacher: Agent, rows: np.ndarray) -> Tensor:
+        masks = self.network.encoder.masks_of(rows)
+        actions = teacher.act(self._last_obs["observation"], masks, np.arange(len(rows)))
+        return self.network.options_of(self._tensor(actions))
+
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
     def _note_shown(self, rows: np.ndarray) -> None:
-        """Built from the seat's own observations, so it tells nothing that the seat was not shown."""
+        """Built from the seat's own observations, so it tells nothing that it was not shown."""
         if self.tuning.recall:
             features = self.network.encoder.split(rows)
             is_news = (features.group != UNKNOWN) | (features.dealt != 0)
@@ -203,6 +226,7 @@ class MaskedPPO(PPO):
             buffer.episode_starts != 0,
             np.stack(self._shown_by_step),
             buffer.actions[..., 0],
+            torch.stack(self._advice).cpu().numpy(),
             buffer.log_probs,
             buffer.advantages,
             buffer.returns,
@@ -229,6 +253,9 @@ class MaskedPPO(PPO):
             + tuning.value * parts["value_loss"]
             - tuning.entropy * parts["entropy"]
         )
+        if self._imitation:
+            parts["teacher_loss"] = -outputs.log_prob_of(batch.advice).mean()
+            loss = loss + self._imitation * parts["teacher_loss"]
         if tuning.recall:
             face_down = self.network.encoder.split(batch.rows).face_down
             recalled = outputs.beliefs.gather(2, batch.shown.long()[:, :, None])[:, :, 0]

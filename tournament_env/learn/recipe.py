@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from tournament_env import files
+from tournament_env.bots.common import BOTS
 from tournament_env.checks import one_of, unknown
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import REGISTRY, find_task
 from tournament_env.memory.spec import parse_memory
+from tournament_env.policies.names import code_named_by
 from tournament_env.policies.settings import Shape, lower_keys, read_settings, require_trust, within
 from tournament_env.policies.trained import check_format
 
 VERSION = 1
 MAX_BYTES = 131_072
 MAX_SEED = 2**32 - 1
+MAX_SNAPSHOTS, MAX_POOL_AGENTS = 10, 8  # With a role for each seat, they fit the engine's 64.
 MAX_ROLLOUT = 2**20  # Decisions, which are all held at once.
 
 
@@ -51,6 +54,37 @@ class Tuning:
 
 
 @dataclass(frozen=True)
+class SelfPlay:
+    """A recipe's `[pool]`. With no agents and no snapshots, every game has the fixed opponents."""
+
+    agents: list[str] = field(default_factory=list)
+    snapshots: int = within(0, 0, MAX_SNAPSHOTS)
+    snapshot_every: int = within(500_000, 1, 10**12)
+    fixed_share: float = within(0.25, 0.01, 1)
+    snapshot_share: float = within(0.25, 0, 1)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.agents, str):
+            object.__setattr__(self, "agents", [self.agents])
+        if len(self.agents) > MAX_POOL_AGENTS:
+            raise ValueError(f"pool.agents may name at most {MAX_POOL_AGENTS}.")
+        if self.snapshots and self.fixed_share + self.snapshot_share > 1:
+            raise ValueError("pool.fixed_share and pool.snapshot_share add up to more than 1.")
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """A recipe's `[teacher]`: a bot to imitate, less and less, for the first `steps` decisions."""
+
+    bot: str = ""
+    steps: int = within(500_000, 1, 10**12)
+
+    def __post_init__(self) -> None:
+        if self.bot:
+            object.__setattr__(self, "bot", one_of("teacher.bot", self.bot.lower(), BOTS))
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: str
     steps: int = within(1_000_000, 1, 10**12)
@@ -63,6 +97,8 @@ class Recipe:
     options: dict[str, Any] = field(default_factory=dict)
     network: Shape = field(default_factory=Shape)
     ppo: Tuning = field(default_factory=Tuning)
+    pool: SelfPlay = field(default_factory=SelfPlay)
+    teacher: Teaching = field(default_factory=Teaching)
 
     def __post_init__(self) -> None:
         if self.network.core and self.ppo.batch % self.ppo.rollout:
@@ -93,12 +129,8 @@ class Recipe:
     def outside_names(self) -> list[str]:
         """Every string in it that may be `module:attribute`."""
         names = [self.network.core, parse_memory(self.memory).model]
-        for opponent in self.opponent_names:
-            agent, at, memory = opponent.rpartition("@")
-            if at and not os.path.isdir(opponent.strip()):
-                names += [agent.strip(), parse_memory(memory).model]
-            else:
-                names.append(opponent.strip())
+        for opponent in (*self.opponent_names, *self.pool.agents):
+            names += code_named_by(opponent)
         return names
 
     def replace(self, **changes: Any) -> "Recipe":

@@ -19,6 +19,7 @@ from tournament_env.learn import checkpoint, run
 from tournament_env.learn.curve import plot_curves
 from tournament_env.learn.kept import plot_kept
 from tournament_env.learn.logs import Logs
+from tournament_env.learn.pool import SnapshotPool
 from tournament_env.learn.ppo import MaskedPPO
 from tournament_env.learn.recipe import Recipe
 from tournament_env.memory.spec import Kind, parse_memory
@@ -34,11 +35,13 @@ class Trainer(BaseCallback):
         super().__init__()
         self.recipe, self.folder, self.changes, self.progress = recipe, folder, changes, progress
         _check_device(recipe.device)
+        has_pool = recipe.pool.agents or recipe.pool.snapshots
+        self.pool = SnapshotPool(recipe) if has_pool else None
         self.env = SB3Env(
             recipe.task,
             recipe.ppo.games,
             seed=recipe.seed,
-            opponents=recipe.opponents,
+            opponents=self.pool or recipe.opponents,
             memory=recipe.memory,
             **recipe.options,
         )
@@ -47,7 +50,7 @@ class Trainer(BaseCallback):
 
     def run(self) -> dict[str, Any]:
         with _threads(self.recipe.threads):
-            self.model = model = MaskedPPO(self.recipe, self.env)
+            self.model = model = MaskedPPO(self.recipe, self.env, self.pool)
             model.begin()  # This compiles and tries the network, before anything is written.
             if (self.folder / run.CHECKPOINT).exists():
                 self.times = checkpoint.load(self.folder / run.CHECKPOINT, model, self.env)

@@ -9,7 +9,8 @@ from tournament_env.checks import unknown
 from tournament_env.engine.layout import Layout
 from tournament_env.imports import REFERENCE, load_attribute
 from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.protocol import Agent, BotAgent, Entrant
+from tournament_env.policies.protocol import Agent, Entrant
+from tournament_env.policies.restrained import Restrained, split_restraint
 from tournament_env.policies.trained import load_agent, shipped_agents
 
 MAX_NAME = 4096
@@ -30,6 +31,10 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
         name = agent.strip()
         base, spec = _split_memory(name)
         memory = memory if spec is None else spec
+        free, forbid = split_restraint(base)
+        if forbid:
+            inner = resolve(free, layout, memory)
+            return Entrant(name, inner.memory, factory=Restrained(inner, forbid))
         if base.lower() in BOTS:
             spec = "perfect" if memory is None else memory
             return Entrant(name, parse_memory(spec), bot=BOTS[base.lower()])
@@ -45,11 +50,15 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
 
 def make_agent(agent: Any, layout: Layout, num_games: int = 1, seed: int = 0) -> Agent:
     """The named agent, to call in a loop of your own. Its memory is whatever your env gives it."""
-    entrant = resolve(agent, layout)
-    if entrant.factory is not None:
-        return entrant.factory(layout, num_games, seed)
-    assert entrant.bot is not None
-    return BotAgent(entrant.bot, layout._encoded("index"), seed)
+    return resolve(agent, layout).make(layout, num_games, seed)
+
+
+def code_named_by(name: str) -> list[str]:
+    """The parts of an agent's name that `resolve` would import, if they are `module:attribute`."""
+    base, spec = _split_memory(name.strip())
+    free, forbid = split_restraint(base)
+    model = "" if spec is None else parse_memory(spec).model
+    return [*(code_named_by(free) if forbid else [base]), model]
 
 
 def _split_memory(name: str) -> tuple[str, str | None]:

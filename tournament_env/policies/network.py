@@ -67,7 +67,7 @@ def _trunk(inputs: int, width: int) -> nn.Sequential:
 class FaceNetwork(nn.Module):
     def __init__(self, layout: Layout, shape: Shape) -> None:
         super().__init__()
-        self.encoder, self.cells = Encoder(layout), layout.cells
+        self.encoder, self.cells = Encoder(layout, shape.forbid), layout.cells
         self.recall = Recall(self.encoder, shape) if shape.core else None
         summary, width = PUBLIC_COLUMNS + (_COPIES + 1) * FACE_COLUMNS + 1, shape.width
         self.actor = _trunk(summary, width)
@@ -114,7 +114,7 @@ class FaceNetwork(nn.Module):
         )
 
     def _summarise(self, features: Features, faces: Tensor, counts: Tensor) -> Tensor:
-        """The features summed over the faces that are known, and over those a blind flip may hit."""
+        """The features summed over the known faces, and over those that a blind flip may hit."""
         unknown = counts[:, UNKNOWN, None]
         known = (counts[:, None] - torch.arange(_COPIES, device=counts.device)[:, None]).clamp(0, 1)
         blind = 4 * (features.remaining - counts).clamp(min=0) / unknown.clamp(min=1)

@@ -1,5 +1,6 @@
 """A network as an agent."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,8 +22,17 @@ def network_with(weights: Mapping[str, np.ndarray], layout: Layout, shape: Shape
     return network.eval()
 
 
+def generator_state(random: np.random.Generator) -> np.ndarray:
+    """As the bytes of its JSON, since its numbers are wider than any dtype."""
+    return np.frombuffer(json.dumps(random.bit_generator.state).encode(), np.uint8)
+
+
+def restore_generator(random: np.random.Generator, state: np.ndarray) -> None:
+    random.bit_generator.state = json.loads(state.tobytes())
+
+
 class NetworkAgent:
-    """Draws its actions from the policy, as in training. The likeliest alone could loop for ever."""
+    """Draws its actions from the policy, as in training. The likeliest could loop for ever."""
 
     encoding = "index"
 
@@ -34,6 +44,16 @@ class NetworkAgent:
 
     def reset(self, games: np.ndarray) -> None:
         self._starts[games] = True
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that changes as it plays, for a checkpoint."""
+        held = {} if self._state is None else {"core": self._state.numpy()}
+        return {"random": generator_state(self._random), "starts": self._starts} | held
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        restore_generator(self._random, state["random"])
+        self._starts[:] = state["starts"]
+        self._state = torch.tensor(state["core"]) if "core" in state else None
 
     @torch.no_grad()
     def act(self, observations: np.ndarray, masks: np.ndarray, games: np.ndarray) -> np.ndarray:

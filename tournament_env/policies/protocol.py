@@ -41,6 +41,12 @@ class Entrant:
     bot: int | None = None
     factory: AgentFactory | None = None
 
+    def make(self, layout: Layout, num_games: int, seed: int) -> Agent:
+        if self.factory is not None:
+            return self.factory(layout, num_games, seed)
+        assert self.bot is not None
+        return BotAgent(self.bot, layout._encoded("index"), seed)
+
 
 class BotAgent:
     """A compiled bot, for callers that hold observations of their own."""

@@ -1,5 +1,6 @@
 """Games with players in their seats, each kept for a whole game."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,16 @@ from tournament_env.engine.records import NO_BOT
 from tournament_env.policies.protocol import AgentError, Entrant
 
 
+class Pool(ABC):
+    """Opponents of whom each game draws its own."""
+
+    entrants: Sequence[Entrant]
+
+    @abstractmethod
+    def draw(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these games, an index into `entrants` for each opponent, in playing order."""
+
+
 class Seating:
     """Entrant i has role i. Bots move inside the compiled loop, and agents between its calls.
 
@@ -22,10 +33,16 @@ class Seating:
     """
 
     def __init__(
-        self, layout: Layout, num_games: int, entrants: Sequence[Entrant], **settings: Any
+        self,
+        layout: Layout,
+        num_games: int,
+        entrants: Sequence[Entrant],
+        pool: Pool | None = None,
+        **settings: Any,
     ) -> None:
-        """`settings` are those of `Games`."""
-        self.entrants = tuple(entrants)
+        """A pool's entrants follow a single first one. `settings` are those of `Games`."""
+        self.pool = pool
+        self.entrants = entrants = (*entrants, *(pool.entrants if pool else ()))
         self.games = Games(layout, num_games, [entrant.memory for entrant in entrants], **settings)
         self.first_game = 0  # The number of row 0, in messages.
         self._is_caller = np.array([each.bot is None and each.factory is None for each in entrants])
@@ -74,7 +91,11 @@ class Seating:
         if first_seats is None:
             draws = games.records["streams"][rows, Stream.SEATING.value]
             first_seats = (draws % np.uint64(players)).astype(np.int64)
-        games.assign_roles(rows, (np.arange(players) - np.reshape(first_seats, (-1, 1))) % players)
+        roles = (np.arange(players) - np.reshape(first_seats, (-1, 1))) % players
+        if self.pool is not None:
+            lineups = np.pad(1 + self.pool.draw(rows), ((0, 0), (1, 0)))
+            roles = np.take_along_axis(lineups, roles, axis=1)
+        games.assign_roles(rows, roles)
         for role, agent in self.agents.items():
             if callable(getattr(agent, "reset", None)):
                 try:
@@ -83,10 +104,8 @@ class Seating:
                     raise self._failure(role, rows, error) from error
 
     def seats_of(self, role: int, rows: np.ndarray) -> np.ndarray:
-        """Roles go round the table in order, so the one in seat 0 places them all."""
-        players = self.games.layout.players
-        seats = (role - np.arange(players, dtype=np.int64)) % players
-        return seats.take(self.games.records["role"][:, 0][rows])
+        roles = self.games.records["role"][rows, : self.games.layout.players]
+        return (roles == role).argmax(axis=1).astype(np.int64, copy=False)
 
     def play_on(self, rows: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         """Carry out the caller's checked actions, if given, and play until it is to move again.

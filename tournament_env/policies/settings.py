@@ -5,14 +5,25 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, TypeVar
 
-from tournament_env.checks import unknown, whole_number
+from tournament_env.checks import one_of, unknown, whole_number
 from tournament_env.imports import REFERENCE
 
 TRUST_VARIABLE = "TOURNAMENT_TRUST"
 CORES = ("cells", "gru", "attention")
 Settings = TypeVar("Settings")
+
+
+class Forbid(IntEnum):
+    """Flips of known cards that an agent can be made to do without."""
+
+    ATTACKS = 1  # Fires, closed eggs and dead ends, unless they would fall on the seat itself.
+    PASSES = 2  # Cards that it can neither use nor attack with.
+
+
+FORBIDDABLE = tuple(each.name.lower() for each in Forbid)
 
 
 def within(default: Any, low: float, high: float) -> Any:
@@ -27,8 +38,12 @@ class Shape:
     core: str = ""  # One of CORES or module:Class. Without one, the agent has no state.
     cell_width: int = within(16, 1, 256)
     arguments: dict[str, Any] = field(default_factory=dict)  # For the core.
+    forbid: str = ""  # One of FORBIDDABLE.
 
     def __post_init__(self) -> None:
+        if self.forbid:
+            chosen = one_of("network.forbid", self.forbid.lower(), FORBIDDABLE)
+            object.__setattr__(self, "forbid", chosen)
         if self.core and not REFERENCE.fullmatch(self.core):
             if self.core.lower() not in CORES:
                 raise unknown("core", self.core, (*CORES, "module:Class"))
@@ -72,10 +87,11 @@ def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _homes(kind: Any, home: str) -> Iterable[tuple[str, str]]:
+    """A name that is both inside a table and outside it comes last with its outer home."""
     for each in dataclasses.fields(kind):
-        yield each.name, home
         if dataclasses.is_dataclass(each.type):
             yield from _homes(each.type, f"under [{each.name}]")
+    yield from ((each.name, home) for each in dataclasses.fields(kind))
 
 
 def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:

@@ -26,7 +26,9 @@ class OfFace(IntEnum):
     ATTACKS_LEADER = 5
     VICTIM_PROGRESS = 6
     SERVES_LEADER = 7
-    SEATS = 8
+    USABLE = 8  # By the observer, now.
+    URGENCY = 9
+    SEATS = 10
 
 
 class OfSeat(IntEnum):
@@ -46,9 +48,9 @@ class OfTable(IntEnum):
 
 
 FACE_COLUMNS = OfFace.SEATS + MAX_PLAYERS * PER_SEAT
-SEAT_COLUMNS = 16
+SEAT_COLUMNS = 20
 TABLE_COLUMNS = OfTable.DECISION + len(Decision)
-CHOICE_COLUMNS = 20
+CHOICE_COLUMNS = 16
 
 
 class Described(NamedTuple):
@@ -73,7 +75,7 @@ def note_need(out: Described, seat: int, card: int, wait: int) -> None:
 
 
 @jitable
-def note_attack(out: Described, victim: int, card: int) -> None:
+def note_attack(out: Described, victim: int, card: int, urgency: float) -> None:
     face = out.faces[card]
     face[OfFace.SEATS.value + victim * PER_SEAT + ATTACKED] = ONE
     if victim == out.leader:
@@ -81,6 +83,7 @@ def note_attack(out: Described, victim: int, card: int) -> None:
     if victim != 0:
         progress = out.seats[victim, OfSeat.PROGRESS.value]
         face[OfFace.VICTIM_PROGRESS.value] = max(face[OfFace.VICTIM_PROGRESS.value], progress)
+        face[OfFace.URGENCY.value] = max(face[OfFace.URGENCY.value], fixed(urgency))
 
 
 @jitable

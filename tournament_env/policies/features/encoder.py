@@ -17,14 +17,17 @@ from tournament_env.engine.records import new_setup, setup_bounds
 from tournament_env.engine.registry import REGISTRY, game_marker
 from tournament_env.policies.features import common
 from tournament_env.policies.features.common import (
+    ATTACKED,
     CHOICE_COLUMNS,
     FACE_COLUMNS,
     ONE,
+    PER_SEAT,
     SEAT_COLUMNS,
     TABLE_COLUMNS,
     Described,
     OfFace,
 )
+from tournament_env.policies.settings import Forbid
 from tournament_env.rules.table import HOLE, MAX_PLAYERS, Decision
 
 UNKNOWN = 0  # The group of the cards that the seat does not know.
@@ -79,10 +82,29 @@ def finish_faces(seen: Cards, setup: Record, out: Described) -> None:
     out.faces[UNKNOWN, OfFace.UNKNOWN.value] = ONE
     for returned in range(setup.faces + 1, len(out.faces)):
         out.faces[returned, OfFace.RETURNED.value] = ONE
-    leader_now = OfFace.SEATS.value + out.leader * common.PER_SEAT
+    leader_now = OfFace.SEATS.value + out.leader * PER_SEAT
     for card in range(1, setup.faces + 1):
         out.faces[card, OfFace.SCARCITY.value] = common.fixed(1 / max(seen.remaining[card - 1], 1))
         out.faces[card, OfFace.SERVES_LEADER.value] = out.faces[card, leader_now]
+
+
+@jitable
+def restrain(seen: Cards, setup: Record, out: Described, forbid: int, legal: np.ndarray) -> None:
+    """Take the flips of some known cards out of `legal`, unless nothing else would be left."""
+    banned = 0
+    for card in range(1, setup.faces + 1):
+        face, attacks = out.faces[card], 0
+        for seat in range(setup.players):
+            attacks |= (face[OfFace.SEATS.value + seat * PER_SEAT + ATTACKED] != 0) << seat
+        if forbid == Forbid.ATTACKS:
+            banned |= (face[OfFace.HOSTILE.value] != 0 and not attacks & 1) << card
+        else:
+            banned |= (face[OfFace.USABLE.value] == 0 and attacks == 0) << card
+    left = 0
+    for cell in range(setup.cells):
+        left += legal[cell] and not (banned >> seen.cards[cell]) & 1
+    for cell in range(setup.cells if left else 0):
+        legal[cell] &= not (banned >> seen.cards[cell]) & 1
 
 
 def encode(
@@ -113,6 +135,8 @@ def encode(
         common.describe_seats(seen, setup, at.max_progress, out)
         describe_game(observation, mask, setup, out)
         finish_faces(seen, setup, out)
+        if at.forbid and seen.decision == Decision.FLIP:
+            restrain(seen, setup, out, at.forbid, part(row, at.legal, cells))
 
 
 _kernels: dict[str, Kernel] = {}
@@ -121,10 +145,11 @@ _kernels: dict[str, Kernel] = {}
 class Encoder:
     """Makes and splits rows of features, for a layout in the index encoding."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, forbid: str = "") -> None:
         if layout.encoding != "index":
             raise ValueError('Our policies read encoding="index", not "onehot".')
         self.layout, self._high = layout, layout.high.view(np.uint8)
+        self._forbid = forbid
         cells, returned = layout.cells, layout._spans.get("returned", range(0))
         self.groups = 1 + len(layout.faces) + bool(returned)
         self.choices = layout.num_actions - 2 * cells
@@ -143,6 +168,7 @@ class Encoder:
         *self._starts, self.size = accumulate(map(math.prod, self._shapes), initial=0)
         plan = dict(zip(Features._fields, self._starts, strict=True)) | {
             "groups": self.groups,
+            "forbid": Forbid[forbid.upper()] if forbid else 0,
             "returned": returned.start,
             "returned_cells": len(returned),
             "max_progress": layout._variant.max_progress,
@@ -151,14 +177,13 @@ class Encoder:
         self._setups = new_setup(layout)
         game = layout._task.game
         if game not in _kernels:
-            sources = fingerprint(
-                "compiled/*.py", "rules/*.py", "engine/**/*.py", "policies/features/*.py"
-            )
+            folders = ("compiled", "rules", "engine/**", "bots", "policies/features")
+            sources = fingerprint(*(f"{folder}/*.py" for folder in folders))
             bounds = {"setups": setup_bounds(self._setups, exact=False)}
             _kernels[game] = Kernel(encode, game, sources, bounds)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoder, (self.layout,)
+        return Encoder, (self.layout, self._forbid)
 
     def __call__(self, observations: Any, masks: Any) -> np.ndarray:
         observations, masks = self._checked(np.asarray(observations), np.asarray(masks))
@@ -175,6 +200,13 @@ class Encoder:
                 for start, shape in zip(self._starts, self._shapes, strict=True)
             )
         )
+
+    def masks_of(self, rows: np.ndarray) -> np.ndarray:
+        """The actions that the rows allow, as masks of the layout."""
+        features, cells = self.split(rows), self.layout.cells
+        on_cells, choices = features.legal[:, :cells], features.legal[:, cells:]
+        forgets = on_cells * features.forgetting
+        return np.concatenate([on_cells - forgets, forgets, choices], axis=1)
 
     def _checked(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, ...]:
         """The compiled loop uses entries as indices, and checks none."""

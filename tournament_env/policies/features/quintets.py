@@ -2,7 +2,18 @@
 
 import numpy as np
 
+from tournament_env.bots.common import UNSEEN, count_known
+from tournament_env.bots.quintets_outlook import (
+    blind_flip,
+    place_in_quintet,
+    places_known,
+    places_shown,
+    run,
+    usable_fifths,
+)
+from tournament_env.compiled.bits import count_bits
 from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.raw import copy, scratch
 from tournament_env.engine.observers.common import Cards, read_cards
 from tournament_env.engine.observers.quintets import View, read
 from tournament_env.policies.features.common import (
@@ -25,19 +36,23 @@ from tournament_env.rules.quintets import (
     Kind,
     Part,
     can_be_spoiled,
+    can_use,
     is_usable_fifth,
 )
-from tournament_env.rules.table import DECLINE, HOLE, Decision
+from tournament_env.rules.table import CARD_CODES, DECLINE, MAX_PLAYERS, NO_COLOUR, Decision
 
-# Of a seat.
-IN_LAKE, QUINTETS, POINTS, SHOWN, HOPELESS, POOL = range(OfSeat.OWN, OfSeat.OWN + 6)
-# Of a choice.
-DECLINES, ANNOUNCES, SPOILS = range(OfSeat.OWN, OfSeat.OWN + 3)
+# Of a seat. The last is one column for each size of pool.
+IN_LAKE, QUINTETS, POINTS, SHOWN, HOPELESS = range(OfSeat.OWN, OfSeat.OWN + 5)
+RUN, KNOWS_FIFTH, LACKING, IS_SURE, POOL = range(HOPELESS + 1, HOPELESS + 6)
+# Of a choice. The last is one column for each number of cards that a quintet lacks.
+DECLINES, ANNOUNCES, SPOILS, VICTIMS_FIFTH, LACKS = range(OfSeat.OWN, OfSeat.OWN + 5)
 
 
 @jitable
 def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -> None:
     seen, view = read_cards(row, setup), read(row, setup)
+    known = count_known(seen, scratch(CARD_CODES, np.int8))
+    describe_outlook(seen, view, setup, known, out)
     for seat in range(setup.players):
         out.seats[seat, IN_LAKE] = ONE * view.part[seat]
         out.seats[seat, QUINTETS] = fixed(view.quintets[seat] / 2)
@@ -53,11 +68,15 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
             out.faces[card, OfFace.HOSTILE.value] = ONE
             for seat in range(1 if can_be_spoiled(view, 0) else setup.players):
                 if can_be_spoiled(view, seat):
-                    note_attack(out, seat, card)
+                    note_attack(out, seat, card, out.seats[seat, KNOWS_FIFTH] / ONE)
+        elif seen.decision != Decision.ANNOUNCED_FLIP and can_use(view, setup, 0, card):
+            out.faces[card, OfFace.USABLE.value] = ONE
+            out.faces[card, OfFace.URGENCY.value] = ONE * (setup.colour[card] != NO_COLOUR)
     out.choices[DECLINE, DECLINES] = out.choices[ANNOUNCE, ANNOUNCES] = ONE
     for victim in range(1, setup.players):
         note_victim(out, SPOIL + victim - 1, victim)
         out.choices[SPOIL + victim - 1, SPOILS] = ONE
+        out.choices[SPOIL + victim - 1, VICTIMS_FIFTH] = out.seats[victim, KNOWS_FIFTH]
 
 
 @jitable
@@ -74,24 +93,35 @@ def describe_needs(view: View, setup: Record, seat: int, out: Described) -> None
 
 
 @jitable
-def place_in_quintet(view: View, setup: Record, card: int) -> int:
-    """As a bit, or 0 for a card that has none in the observer's quintet."""
-    if setup.kind[card] < FULL_POOL:
-        return 1 << setup.kind[card]
-    return is_usable_fifth(view, setup, 0, card) << FULL_POOL
+def describe_announcement(seen: Cards, view: View, setup: Record, out: Described) -> None:
+    """Any card that is still missing will do next."""
+    shown, is_hopeless = places_shown(setup, seen, view)
+    out.seats[0, HOPELESS], out.seats[0, SHOWN] = ONE * is_hopeless, fixed(count_bits(shown) / 2)
+    for card in range(1, setup.faces + 1):
+        if not is_hopeless and place_in_quintet(setup, view, card) & ~shown:
+            note_need(out, 0, card, 0)
+            out.faces[card, OfFace.USABLE.value] = ONE
 
 
 @jitable
-def describe_announcement(seen: Cards, view: View, setup: Record, out: Described) -> None:
-    """Any card that is still missing will do next."""
-    filled = 0
-    for card in seen.face_up_cards:
-        if card != HOLE:
-            place = place_in_quintet(view, setup, card)
-            if place & ~filled == 0:
-                out.seats[0, HOPELESS] = ONE
-            out.seats[0, SHOWN] += ONE // 2
-            filled |= place
-    for card in range(1, setup.faces + 1):
-        if not out.seats[0, HOPELESS] and place_in_quintet(view, setup, card) & ~filled:
-            note_need(out, 0, card, 0)
+def describe_outlook(
+    seen: Cards, view: View, setup: Record, known: np.ndarray, out: Described
+) -> None:
+    """What each seat could take in a turn, and what a blind flip would give to whom."""
+    fifths = usable_fifths(setup, seen, view, scratch(MAX_PLAYERS, np.int64))
+    stock = scratch(CARD_CODES, np.int8)
+    for seat in range(setup.players):
+        copy(stock, 0, known, CARD_CODES)
+        for card in range(1, setup.faces + 1):
+            if (fifths[seat] >> card) & 1 and known[card]:
+                out.seats[seat, KNOWS_FIFTH] = ONE
+        if seen.playing[seat]:
+            taken = run(setup, stock, np.int64(view.pool[seat]), fifths[seat])
+            out.seats[seat, RUN] = fixed(taken / 3)
+    lacking = QUINTET - count_bits(places_known(setup, view, known))
+    out.seats[0, LACKING], out.seats[0, IS_SURE] = fixed(lacking / 2), ONE * (lacking == 0)
+    out.choices[ANNOUNCE, LACKS + min(lacking, 3)] = ONE
+    if seen.decision == Decision.FLIP:
+        own, rivals = blind_flip(setup, seen, view, known)
+        out.faces[UNSEEN, OfFace.GAIN.value] = fixed(2 * own)
+        out.faces[UNSEEN, OfFace.URGENCY.value] = fixed(2 * rivals)

@@ -1,0 +1,53 @@
+"""Any agent with some of its moves masked out: `AGENT+no-attacks` and `AGENT+no-passes`."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from tournament_env.checks import one_of
+from tournament_env.engine.layout import Layout
+from tournament_env.policies.protocol import Agent, Entrant
+from tournament_env.policies.settings import FORBIDDABLE
+
+_MARK = "+no-"
+
+
+def split_restraint(name: str) -> tuple[str, str]:
+    """The agent's own name, and what it is to do without, if anything."""
+    start = name.lower().rfind(_MARK)
+    if start < 0 or os.path.isdir(name):
+        return name, ""
+    suffix = one_of("restraint", name[start:].lower(), (_MARK + each for each in FORBIDDABLE))
+    return name[:start], suffix.removeprefix(_MARK)
+
+
+@dataclass(frozen=True)
+class Restrained:
+    """The factory."""
+
+    entrant: Entrant
+    forbid: str
+    encoding = "index"
+
+    def __call__(self, layout: Layout, num_games: int, seed: int) -> Agent:
+        if getattr(self.entrant.factory, "encoding", "index") != "index":
+            raise ValueError(f'{_MARK}{self.forbid} needs an agent that reads encoding="index".')
+        layout = layout._encoded("index")
+        return _RestrainedAgent(self.entrant.make(layout, num_games, seed), layout, self.forbid)
+
+
+class _RestrainedAgent:
+    def __init__(self, agent: Agent, layout: Layout, forbid: str) -> None:
+        from tournament_env.policies.features.encoder import Encoder
+
+        self._agent, self._encoder = agent, Encoder(layout, forbid)
+        self.stateful = getattr(agent, "stateful", False)
+
+    def reset(self, games: np.ndarray) -> None:
+        if reset := getattr(self._agent, "reset", None):
+            reset(games)
+
+    def act(self, observations: np.ndarray, masks: np.ndarray, games: np.ndarray) -> np.ndarray:
+        allowed = self._encoder.masks_of(self._encoder(observations, masks))
+        return self._agent.act(observations, allowed, games)
