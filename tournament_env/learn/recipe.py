@@ -30,11 +30,11 @@ MAX_ROLLOUT = 2**20  # Decisions, which are all held at once.
 class Tuning:
     """A recipe's `[ppo]`."""
 
-    games: int = within(512, 1, 65_536)
-    rollout: int = within(32, 1, 4096)
+    games: int = within(1024, 1, 65_536)
+    rollout: int = within(16, 1, 4096)
     batch: int = within(1024, 2, MAX_ROLLOUT)
-    epochs: int = within(2, 1, 100)
-    learning_rate: float = within(3e-3, 0, 1)
+    epochs: int = within(1, 1, 100)
+    learning_rate: float = within(2e-3, 0, 1)
     gamma: float = within(1.0, 0, 1)
     gae_lambda: float = within(0.6, 0, 1)
     clip: float = within(0.2, 0, 10)

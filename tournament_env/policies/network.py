@@ -60,6 +60,11 @@ def _chances(log_probs: Tensor) -> Tensor:
     return (log_probs * math.log2(math.e)).exp2()
 
 
+def _floats(codes: Tensor) -> Tensor:
+    """numpy casts bytes several times sooner than torch does."""
+    return torch.from_numpy(codes.numpy().astype("float32")) if codes.is_cpu else codes.float()
+
+
 def _trunk(inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(_layer(inputs, width), nn.ReLU(True), _layer(width, width), nn.ReLU(True))
 
@@ -85,13 +90,13 @@ class FaceNetwork(nn.Module):
         """`rows` are the encoder's, of shape (steps, games, size). Only a core uses the rest."""
         features, beliefs = self.encoder.split(rows.flatten(0, 1)), None
         if self.recall is None:
-            counts = features.counts.float()
+            counts = _floats(features.counts)
         else:
             beliefs, state = self.recall(self.encoder.split(rows), state, starts)
             chances = beliefs.flatten(0, 1)
-            counts = (chances * features.face_down.float()[:, None]).sum(dim=2)
+            counts = (chances * _floats(features.face_down)[:, None]).sum(dim=2)
 
-        faces = features.faces.contiguous().float()  # Far quicker than casting a strided view.
+        faces = _floats(features.faces)
         summary = self._summarise(features, faces, counts)
         context = self.actor(summary)
         scores = self._score_faces(features, faces, counts, context)
@@ -103,7 +108,7 @@ class FaceNetwork(nn.Module):
         logits, log_counts = by_cell[:, 0] - by_cell[:, 1], by_cell[:, 1].detach()
         if self.encoder.choices:
             logits = torch.cat([logits, self._score_choices(features, context)], dim=1)
-        log_probs = logits.add((1 - features.legal).float(), alpha=FORBIDDEN).log_softmax(dim=1)
+        log_probs = logits.add(1 - _floats(features.legal), alpha=FORBIDDEN).log_softmax(dim=1)
         leading = rows.shape[:2]
         return Outputs(
             log_probs.unflatten(0, leading),
@@ -117,9 +122,9 @@ class FaceNetwork(nn.Module):
         """The features summed over the known faces, and over those that a blind flip may hit."""
         unknown = counts[:, UNKNOWN, None]
         known = (counts[:, None] - torch.arange(_COPIES, device=counts.device)[:, None]).clamp(0, 1)
-        blind = 4 * (features.remaining - counts).clamp(min=0) / unknown.clamp(min=1)
+        blind = 4 * (_floats(features.remaining) - counts).clamp(min=0) / unknown.clamp(min=1)
         sums = torch.cat([0.5 * known, blind.clamp(max=4)[:, None]], dim=1) @ faces
-        parts = [features.public.float(), sums.flatten(1), unknown * (2 * ONE / self.cells)]
+        parts = [_floats(features.public), sums.flatten(1), unknown * (2 * ONE / self.cells)]
         return torch.cat(parts, dim=1) / ONE
 
     def _score_faces(

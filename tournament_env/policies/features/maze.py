@@ -149,16 +149,18 @@ def describe_uses(
 def describe_targets(
     view: View, setup: Record, offered: np.ndarray, victim: int, first: int, out: Described
 ) -> None:
-    """Obstacles or dead ends on one board."""
+    """Obstacles or dead ends on one board. The spot that harms most is the one on the plan."""
     chart = chart_of(setup, view, victim, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
     cost, traffic = survey(setup, chart), scratch(MAX_SPOTS, np.float64)
     measure_traffic(setup, chart, traffic)
-    is_obstacle = first == maze.OBSTACLE
+    is_obstacle, worst, most = first == maze.OBSTACLE, first, -1.0
     for spot in range(setup.board.targets):
         if not offered[first + spot]:
             continue
         columns = out.choices[first + spot]
         harm = harm_of(setup, chart, cost, traffic, spot, OBSTACLE_TOLL if is_obstacle else FAR)
+        if harm > most:
+            worst, most = first + spot, harm
         note_victim(out, first + spot, victim)
         columns[OBSTRUCTS if is_obstacle else BLOCKS] = ONE
         columns[GAIN], columns[ENDS] = fixed(harm / 2), ONE * (harm >= _STRANDING)
@@ -167,3 +169,4 @@ def describe_targets(
         columns[VICTIMS_CHAIN] = out.seats[victim, CHAIN]
         for side in range(SIDES):
             columns[IS_BESIDE] += ONE * (setup.board.spot_beside[chart.figure, side] == spot)
+    out.choices[worst, ON_PLAN] = ONE
