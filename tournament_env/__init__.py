@@ -11,6 +11,7 @@ from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import TASKS
 from tournament_env.envs.factories import env, sb3_env
 from tournament_env.envs.factories import register as _register
+from tournament_env.envs.trajectories import Trajectories
 from tournament_env.policies.names import make_agent
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tournament_env.arena.crossplay import crossplay
     from tournament_env.arena.cup import cup
     from tournament_env.arena.evaluate import evaluate
+    from tournament_env.arena.replay import Replay
     from tournament_env.arena.study import study
 
 __version__ = "0.1.0"
@@ -26,7 +28,9 @@ __all__ = [
     "TASKS",
     "Batch",
     "Layout",
+    "Replay",
     "Step",
+    "Trajectories",
     "benchmark",
     "compare",
     "crossplay",
@@ -39,6 +43,7 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = {
+    "Replay": "arena.replay",
     "evaluate": "arena.evaluate",
     "compare": "arena.compare",
     "crossplay": "arena.crossplay",

@@ -22,5 +22,5 @@ def require_extra(extra: str, purpose: str) -> None:
         if not is_found:
             raise MissingExtraError(
                 f"{purpose} needs {module}, which is not installed. "
-                f'Install the {extra} extra: pip install "tournament-env[{extra}]"'
+                f'Install the {extra} extra. In a clone of tournament-env: pip install ".[{extra}]"'
             )

@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from engine import digest
 
 import tournament_env as te
-from engine import digest
 
 TASK = "dragons"
 SEAT_1_STARTS = """

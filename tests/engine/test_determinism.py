@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
+from engine.scripts import GAMES, ONE_TASK_OF_EACH_GAME, assert_same, play_at_random, script
 
 import tournament_env as te
-from engine.scripts import GAMES, ONE_TASK_OF_EACH_GAME, assert_same, play_at_random, script
 from tournament_env.engine import batch as batch_module
 from tournament_env.engine import threads
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from engine.scripts import GAMES, VARIANTS, first_game, replay, script
 
 import tournament_env as te
-from engine.scripts import GAMES, VARIANTS, first_game, replay, script
 
 
 @pytest.fixture(scope="module", params=VARIANTS)

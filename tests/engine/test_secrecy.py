@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
+from engine.scripts import VARIANTS, first_game
 
 import tournament_env as te
-from engine.scripts import VARIANTS, first_game
-from tournament_env.view.text import seat_view
 
 MEMORIES = ["perfect", "decay:20", "recent", "last:3,notice=0.5"]
 TEXT_EVERY = 16  # Decisions. Drawing takes much longer than a step.
@@ -20,7 +19,7 @@ def start(task, options, memory, deal=None):
 
 def given(env, agent, with_text):
     seen = env.observe(agent)
-    text = (env.render(), seat_view(env.layout, seen["observation"])) if with_text else None
+    text = (env.render(), env.describe(agent)) if with_text else None
     arrays = (seen["observation"].tobytes(), seen["action_mask"].tobytes())
     return arrays, env.infos[agent], env.rewards[agent], env.agent_selection, text
 

@@ -5,9 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
+from engine.scripts import assert_same, play_at_random
 
 import tournament_env as te
-from engine.scripts import assert_same, play_at_random
 
 COUNT = 4
 SOME = np.array([True, False, True, False])

@@ -39,5 +39,5 @@ def test_a_reload_does_not_register_twice():
 
 def test_the_vecenv_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(extras._MODULES, "train", ("not_installed_anywhere",))
-    with pytest.raises(ImportError, match=r"tournament-env\[train\]"):
+    with pytest.raises(ImportError, match=r"pip install .*\[train\]"):
         te.sb3_env("dragons")

@@ -4,7 +4,6 @@ from envs.support import VARIANTS, bot_policy, env_id, play
 
 import tournament_env as te
 from tournament_env.engine.registry import module_of
-from tournament_env.view.text import seat_view
 
 
 def started(task, deal=None, **settings):
@@ -14,7 +13,7 @@ def started(task, deal=None, **settings):
 
 
 def views(env):
-    return [seat_view(env.layout, env.observe(agent)["observation"]) for agent in env.agents]
+    return [env.render(agent) for agent in env.agents]
 
 
 @pytest.mark.parametrize(("task", "options"), VARIANTS)

@@ -120,9 +120,9 @@ def test_a_folder_of_agents_gives_the_one_that_fits(finished_run, tmp_path):
 
 def test_without_the_extra_it_says_what_to_install(finished_run, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ImportError, match=r"tournament-env\[train\]"):
+    with pytest.raises(ImportError, match=r"pip install .*\[train\]"):
         te.make_agent(finished_run, te.Layout("dragons"))
-    with pytest.raises(ImportError, match=r"tournament-env\[train\]"):
+    with pytest.raises(ImportError, match=r"pip install .*\[train\]"):
         train("demo", tmp_path / "run")
     assert not (tmp_path / "run").exists()
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from engine.scripts import GAMES, first_game, replay
 
 import tournament_env as te
-from engine.scripts import GAMES, first_game, replay
 
 PLAYERS = 3
 
@@ -140,7 +140,9 @@ def test_slots_asks_to_forget_before_a_flip_and_keeps_all_else(task, perfect, ca
     flips = np.isin(perfect.steps.action[:, 0], layout.actions["flip"]).cumsum()
     for moment, action in enumerate(first_game(task, players=PLAYERS)):
         seat = perfect.steps.seat[moment, 0]
-        seen, age, decision = (recall[name][moment, 0, seat] for name in ("seen", "age", "decision"))
+        seen, age, decision = (
+            recall[name][moment, 0, seat] for name in ("seen", "age", "decision")
+        )
         while True:
             given = env.last()[0]
             view = layout.split(given["observation"])

@@ -6,11 +6,11 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
-
-import tournament_env as te
 from engine.scripts import assert_same, play_at_random, replay
 from memory.classes import Diary
 from rules.referee import WATER, Game
+
+import tournament_env as te
 
 LAST_8 = "memory.classes:Last"
 
@@ -95,7 +95,10 @@ def test_a_false_recall_is_shown_but_not_in_a_hole_nor_on_a_face_up_card():
 @pytest.mark.parametrize(
     ("memory", "message"),
     [
-        ("Sure,missing_cells=1", r"Sure.*shape \(1, 99\).*must return integers of shape \(1, 100\)"),
+        (
+            "Sure,missing_cells=1",
+            r"Sure.*shape \(1, 99\).*must return integers of shape \(1, 100\)",
+        ),
         ("Sure,face=1.0", "Sure.*recalled float64"),
         ("Sure,face=true", "Sure.*recalled bool"),
         ("Sure,face=8", "Sure.*unknown face 8.* 1 to 7"),

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from rules.referee import EGGS, WATER, Game
 
 KEEPERS = ["perfect", "recent", "last:50", "decay:1e9", "slots:50", "memory.classes:Last"]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import tournament_env as te
 from engine.scripts import GAMES, play_at_random, replay
 from rules.referee import WATER, Game
+
+import tournament_env as te
 
 EXAMPLES = Path(__file__).parents[2] / "agents" / "examples"
 

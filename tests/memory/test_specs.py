@@ -1,11 +1,11 @@
 """Reading memory specs."""
 
 import pytest
+from engine.scripts import play_at_random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tournament_env as te
-from engine.scripts import play_at_random
 from tournament_env.memory.spec import Kind, parse_memory
 
 
@@ -29,7 +29,10 @@ def test_a_spec_has_one_spelling(typed, spelled):
         ("perfekt", "Did you mean 'perfect'"),
         ("last8", "Did you mean 'last:K'"),
         ("", "Unknown memory"),
-        *((f"last{k}", "K must be a whole number") for k in ("", ":", ":-1", ":2.5", ":K", ":true")),
+        *(
+            (f"last{k}", "K must be a whole number")
+            for k in ("", ":", ":-1", ":2.5", ":K", ":true")
+        ),
         ("slots:1000001", "K must be a whole number from 0 to 1,000,000"),
         *((f"decay:{h}", "H must be a number of flips above 0") for h in (0, -1, "nan", "inf", "")),
         ("recent:3", "recent takes no number"),

@@ -72,7 +72,9 @@ def full_views(env):
 
 
 def checksum(given):
-    return f"{zlib.crc32(given['observation'].tobytes() + given['action_mask'].tobytes()) >> 16:04x}"
+    return (
+        f"{zlib.crc32(given['observation'].tobytes() + given['action_mask'].tobytes()) >> 16:04x}"
+    )
 
 
 def playthrough(task):

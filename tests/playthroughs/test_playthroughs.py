@@ -3,9 +3,9 @@
 from itertools import zip_longest
 
 import pytest
+from playthroughs.record import path_of, playthrough
 
 import tournament_env as te
-from playthroughs.record import path_of, playthrough
 
 ADVICE = (
     "If the change is meant, raise the version of a task that has been released, "

@@ -98,7 +98,9 @@ class Game:
         if "pool" in mine:
             useless = [face for index, face in enumerate(WATER) if index != mine["pool"][0]]
         elif "burning" in mine:
-            useless = [f"{c}_golden_egg" for i, c in enumerate(COLOURS) if i + 1 != mine["colour"][0]]
+            useless = [
+                f"{c}_golden_egg" for i, c in enumerate(COLOURS) if i + 1 != mine["colour"][0]
+            ]
         else:
             useless = [f"{c}_cup" for seat, c in enumerate(COLOURS) if seat != self.mover]
         table = self.table

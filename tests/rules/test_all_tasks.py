@@ -1,9 +1,9 @@
 """The rules that all tasks share."""
 
 import pytest
+from rules.referee import WATER, Game
 
 import tournament_env as te
-from rules.referee import WATER, Game
 
 
 def test_seat_0_starts_and_the_seats_follow_in_order():

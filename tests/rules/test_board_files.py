@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rules.mazes import Maze
 
 import tournament_env as te
-from rules.mazes import Maze
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "board.txt"
 OURS = """\
@@ -176,7 +176,9 @@ def test_spacing_case_and_comments_never_matter(data):
 @settings(max_examples=200)
 @given(
     st.dictionaries(
-        st.integers(0, len(OURS) - 2), st.text("+.TSGC|#─│┌┤ \n", max_size=1) | st.text(), max_size=4
+        st.integers(0, len(OURS) - 2),
+        st.text("+.TSGC|#─│┌┤ \n", max_size=1) | st.text(),
+        max_size=4,
     )
 )
 def test_any_edit_is_refused_or_gives_a_board_that_can_be_saved_and_played(edits):

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-
 from rules.referee import COLOURS, Game
 
 KINDS = ("champion", *("small_dragon", "small_spell") * 3, "big_dragon", "big_spell", "golden_egg")

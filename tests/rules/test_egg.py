@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-
 from rules.referee import EGGS, WATER, Game
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import numpy as np
-
 from rules.referee import CREATURES, EGGS, WATER, Game
 
 TASK = "egg_lake_combined"

@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import permutations
 
 import pytest
-
 from rules.referee import COLOURS, CREATURES, WATER, Game
 
 FIFTHS = (*CREATURES, "blue_champion", "blue_hostage")

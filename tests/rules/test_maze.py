@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-
 from rules.mazes import THROUGH_THE_GATE, TO_THE_GATE, TO_THE_GOAL, Maze
 from rules.referee import COLOURS, Game
 

@@ -7,8 +7,9 @@ real game, with coloured tiles alone, so the proof rests on the rules and not on
 
 from collections import Counter
 
-import tournament_env as te
 from rules.mazes import Maze
+
+import tournament_env as te
 
 BOARD = te.Layout("maze").board
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from rules.referee import Game
 
 import tournament_env as te
-from rules.referee import Game
 
 
 @pytest.mark.parametrize("task", te.TASKS)

@@ -46,7 +46,7 @@ def compare(
         "entrants": [each.solo(tally) for each, tally in zip(matches, tallies, strict=True)],
         "difference": difference,
     }
-    return runner.result(summary, rows)
+    return runner.result(summary, rows, matches)
 
 
 def present(result: Result) -> list[Block]:

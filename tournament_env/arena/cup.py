@@ -100,9 +100,9 @@ def cup(
     To field another agent in each task, write `{task}` in its name, or give a dict by task. An
     option goes to the tasks that have it. The other arguments are those of `evaluate`.
     """
-    runner, layouts = Runner("cup", workers, ray, out, progress), _layouts(options)
+    runner, layouts = Runner("cup", workers, ray, out, progress), layouts_for(options)
     named, seed = fill_seats(agents, layouts[0].players), seed_or_entropy(seed)
-    lineups = [[_entrant(agent, layout) for agent in named] for layout in layouts]
+    lineups = [[entrant_for(agent, layout) for agent in named] for layout in layouts]
     cups = Cups(
         {
             # Slots of its own keep one task's shuffles apart from another's.
@@ -124,10 +124,10 @@ def cup(
             {"agent": team.name} | cups.standing(tally, role) for role, team in enumerate(teams)
         ],
     }
-    return runner.result(summary, rows)
+    return runner.result(summary, rows, list(cups.matches.values()))
 
 
-def _layouts(options: dict[str, Any]) -> list[Layout]:
+def layouts_for(options: dict[str, Any]) -> list[Layout]:
     takes = {task: (*REGISTRY[task].option_names, "max_steps", "encoding") for task in TASKS}
     for name in options:
         one_of("cup option", name, dict.fromkeys(key for keys in takes.values() for key in keys))
@@ -137,7 +137,7 @@ def _layouts(options: dict[str, Any]) -> list[Layout]:
     ]
 
 
-def _entrant(agent: Any, layout: Layout) -> Entrant:
+def entrant_for(agent: Any, layout: Layout) -> Entrant:
     if isinstance(agent, Mapping):
         if set(agent) != set(TASKS):
             raise ValueError(f"A dict of agents needs the keys {TASKS}, not {tuple(agent)}.")

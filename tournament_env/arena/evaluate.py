@@ -45,7 +45,7 @@ def evaluate(
         "entrants": [match.standing(tally, role) for role in range(match.players)],
         "seats": [tally.mean(wins, WIN_SCALE).named("win_rate") for wins in tally["seat_win"].T],
     }
-    return runner.result(summary, rows)
+    return runner.result(summary, rows, [match])
 
 
 def present(result: Result) -> list[Block]:

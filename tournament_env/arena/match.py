@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tournament_env.arena import attacks
+from tournament_env.arena.replay import Replay
 from tournament_env.arena.tally import Columns, Tally
 from tournament_env.checks import seed_or_entropy, whole_number
 from tournament_env.engine.layout import Layout
@@ -96,12 +97,12 @@ class Match:
         settings = {"seed": self.seed, "deals": self.deals, "strict": self._strict}
         return Seating(self.layout, len(games), self.entrants, **settings)
 
-    def deal(self, games: range) -> Seating:
+    def deal(self, games: range, followed_row: int | None = None) -> Seating:
         """These games, dealt and seated, before the first decision."""
         seating = self._seating(games)
         deals, rotations = np.divmod(np.arange(games.start, games.stop), self.players)
         seating.games.slots[:] = self._first_slot + deals
-        seating.first_game = games.start
+        seating.first_game, seating.followed_row = games.start, followed_row
         seating.games.count_attacks()
         seating.deal(seating.games.all_rows, rotations, self.seed)
         return seating
@@ -110,6 +111,17 @@ class Match:
         seating = self.deal(games)
         seating.play_on(seating.games.all_rows)
         return self.outcomes(seating)
+
+    def replay(self, game: int) -> Replay:
+        """Its whole chunk is played again, since an agent's luck may depend on the other games."""
+        start, row = divmod(whole_number("game", game, 0, self.games - 1), CHUNK_GAMES)
+        chunk = range(self.games)[start * CHUNK_GAMES :][:CHUNK_GAMES]
+        seating = self.deal(chunk, row)
+        seating.play_on(seating.games.all_rows)
+        roles = seating.games.records["role"][row, : self.players]
+        return Replay._record(
+            seating.games, seating.journal, [self.entrants[r].name for r in roles]
+        )
 
     def outcomes(self, seating: Seating) -> Columns:
         """The second axis, where there is one, is the entrant; for `seat_win` it is the seat."""

@@ -3,13 +3,16 @@
 import functools
 import importlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tournament_env.arena.blocks import Block, Table, as_text
+from tournament_env.arena.match import Match
+from tournament_env.arena.replay import Replay
 from tournament_env.arena.rows import Rows, write_rows
 from tournament_env.arena.stored import read_stamped, write_json
-from tournament_env.checks import one_of
+from tournament_env.checks import one_of, whole_number
 from tournament_env.files import write_text
 
 RESULT_FILE = "result.json"
@@ -19,9 +22,11 @@ KINDS = ("evaluate", "compare", "crossplay", "cup", "study", "benchmark")
 class Result(dict[str, Any]):
     """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
 
-    def __init__(self, summary: dict[str, Any], rows: Rows | None = None) -> None:
+    def __init__(
+        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Match] = ()
+    ) -> None:
         super().__init__(summary)
-        self._rows = rows
+        self._rows, self._matches = rows, matches
 
     @functools.cached_property
     def rows(self) -> Any:
@@ -32,6 +37,12 @@ class Result(dict[str, Any]):
                 "keep_rows=False; a result that was loaded has none."
             )
         return self._rows.frame()
+
+    def replay(self, game: int, match: int = 0) -> Replay:
+        """A game of `rows`, played again. `match` is a comparison's agent, or a cup's task."""
+        if not self._matches:
+            raise ValueError("Only a result that evaluate, compare or cup returned has replays.")
+        return self._matches[whole_number("match", match, 0, len(self._matches) - 1)].replay(game)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the rows to a `.csv` or `.parquet` file."""

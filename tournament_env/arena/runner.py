@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from tournament_env.arena.checkpoint import Checkpoint
 from tournament_env.arena.executor import Executor
-from tournament_env.arena.match import CHUNK_GAMES
+from tournament_env.arena.match import CHUNK_GAMES, Match
 from tournament_env.arena.result import RESULT_FILE, Result
 from tournament_env.arena.rows import Rows
 from tournament_env.arena.stored import stamp
@@ -77,8 +77,10 @@ class Runner:
                     self._progress(done, total)
         return tallies
 
-    def result(self, summary: dict[str, Any], rows: Rows | None = None) -> Result:
-        result = Result(stamp("result", self._kind) | summary, rows)
+    def result(
+        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Match] = ()
+    ) -> Result:
+        result = Result(stamp("result", self._kind) | summary, rows, matches)
         if self._out is not None:
             result.save(self._out / RESULT_FILE)
         return result

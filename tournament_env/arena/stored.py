@@ -17,7 +17,7 @@ def package_version() -> str:
 
 
 def stamp(what: str, kind: str) -> dict[str, Any]:
-    """`what` is "result" or "job", and `kind` is the function that made it."""
+    """`what` is "result", "job" or "replay", and `kind` is the function that made it."""
     return {
         "format": f"tournament-env {what}",
         "format_version": FORMAT_VERSION,
@@ -39,11 +39,14 @@ def write_json(path: str | os.PathLike[str], value: dict[str, Any]) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
-def read_stamped(path: str | os.PathLike[str], what: str) -> dict[str, Any]:
+def read_stamped(
+    path: str | os.PathLike[str], what: str, max_bytes: int = MAX_BYTES
+) -> dict[str, Any]:
+    text = read_text(path, what, max_bytes)
     try:
-        value = json.loads(read_text(path, what, MAX_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"The {what} {path} is not JSON: {error}.") from None
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The {what} {path} is cut off, or is not JSON: {error}.") from None
     if not isinstance(value, dict) or value.get("format") != stamp(what, "")["format"]:
         raise ValueError(f"{path} is not a {what} of tournament-env.")
     if value.get("format_version") != FORMAT_VERSION:

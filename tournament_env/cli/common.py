@@ -1,9 +1,13 @@
 """What the subcommands share: task options, progress bars and output."""
 
+import itertools
 import json
+import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -81,3 +85,29 @@ def _line_reporter(label: str) -> Callable[[int, int], None]:
         said = tenths
 
     return report
+
+
+def check_writable(path: Path) -> None:
+    """Before the work, so that a slip costs none of it."""
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ValueError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+
+
+def unused(path: Path) -> Path:
+    """The path or, if it is taken, the first that is free of NAME-2, NAME-3 and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
+
+
+def spelled(*words: object) -> str:
+    """A command to paste, in which each word stays one word."""
+    return shlex.join(map(str, words))
+
+
+def read_line(prompt: str) -> str | None:
+    """In lower case, or None at the end of the input."""
+    try:
+        return input(prompt).strip("\ufeff \t\r").lower()
+    except EOFError:
+        return None

@@ -1,19 +1,24 @@
 """Every seat of one game, as a PettingZoo AEC env."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from tournament_env.checks import unknown, whole_number
+from tournament_env.checks import seed_or_entropy, unknown, whole_number
 from tournament_env.engine.games import Games
 from tournament_env.engine.layout import MAX_STEPS, Layout
 from tournament_env.engine.loops import NO_ACTION
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame, one_action
+from tournament_env.envs.resample import redraw
 from tournament_env.memory.spec import parse_memories
+from tournament_env.view.common import agent_names
+from tournament_env.view.pictures.window import Window
+from tournament_env.view.playback import Journal
+from tournament_env.view.views import PUBLIC, check_view
 
 _INT8 = np.dtype(np.int8)
 
@@ -32,19 +37,21 @@ class Env(OneGame, AECEnv):
         deals: str = "train",
         strict: bool = False,
         render_mode: str | None = None,
+        render_view: str = PUBLIC,
         max_cycles: int | None = None,
         **options: Any,
     ) -> None:
         self.render_mode = common.check_render_mode(render_mode)
         self.layout = layout = _layout(task, max_cycles, options)
+        self._render_view, self._window = check_view(render_view, layout), Window()
         memories = parse_memories(memory, layout.players)
         self._games = Games(layout, 1, memories, deals=deals, strict=strict)
         self.metadata = {
             "name": f"{layout.task}_v{layout.version}",
-            "render_modes": list(common.RENDER_MODES),
+            **common.render_metadata(),
             "is_parallelizable": False,
         }
-        self._names = names = tuple(common.agent_names(layout))
+        self._names = names = tuple(agent_names(layout))
         self._seats = {agent: seat for seat, agent in enumerate(names)}
         self.possible_agents = list(names)
         self.observation_spaces = {agent: common.observation_space(layout) for agent in names}
@@ -65,6 +72,18 @@ class Env(OneGame, AECEnv):
         if cards is not None:
             games.records["cards"][0, : len(cards)] = cards
         self._begin(list(self._names))
+        self._journal, self._is_resampled = Journal(games), False
+        if self.render_mode == "human":
+            self.render()
+
+    def resample(self, agent: str, seed: int | None = None) -> Self:
+        """A clone in which all that this agent does not know is drawn anew. It has no history."""
+        self._games.require_started()
+        seat, random = self._seat_of(agent), np.random.default_rng(seed_or_entropy(seed))
+        twin = self.clone()
+        redraw(twin._games, twin._journal, seat, random)
+        twin._journal, twin._is_resampled = Journal(twin._games), True
+        return twin
 
     def _begin(self, agents: list[str]) -> None:
         self.agents = agents
@@ -128,8 +147,12 @@ class Env(OneGame, AECEnv):
         self._mover, self.agent_selection = mover, self._names[mover]
         if self._has_paid or placed != self._placed:
             self._pay(placed)
+        self._journal.actions.append(carried_out)
         if games.models:
             games.tell_models(games.all_rows)
+            self._journal.note_recall(games)
+        if self.render_mode == "human":
+            self.render()
         if is_replaced:
             games.warn_of_replacement()
 
@@ -165,9 +188,6 @@ class Env(OneGame, AECEnv):
         if agents:
             self._select_first()
 
-    def close(self) -> None:
-        """There is nothing to release. PettingZoo requires the method of an env that renders."""
-
     def _select_first(self) -> None:
         self.agent_selection = self.agents[0]
         self._mover = self._seats[self.agent_selection]
@@ -184,7 +204,7 @@ class Env(OneGame, AECEnv):
 
 
 def _layout(task: str, max_cycles: int | None, options: dict[str, Any]) -> Layout:
-    layout = common.make_layout(task, options, "max_cycles")
+    layout = common.make_layout(task, options, "max_cycles", "render_view")
     if max_cycles is None:
         return layout
     if options.get("max_steps", "auto") != "auto":

@@ -10,25 +10,29 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from tournament_env.checks import one_of, unknown
+from tournament_env.checks import one_of
 from tournament_env.engine import actions
 from tournament_env.engine.games import Games
 from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import find_task
 from tournament_env.rules.table import HOLE
+from tournament_env.view.common import agent_names
+from tournament_env.view.pictures.window import Window
+from tournament_env.view.playback import Journal
+from tournament_env.view.text import as_text, described
+from tournament_env.view.views import PUBLIC, view_of
 
 Observation = dict[str, np.ndarray]
-RENDER_MODES = ("ansi",)
-
-
-class RenderModeError(ValueError, TypeError):
-    """SB3's `make_vec_env` asks for pictures, and does without only if it gets a TypeError."""
+RENDER_MODES = ("ansi", "rgb_array", "human")
+RENDER_FPS = 2
 
 
 def check_render_mode(mode: str | None) -> str | None:
-    if mode is not None and mode not in RENDER_MODES:
-        raise RenderModeError(*unknown("render_mode", mode, RENDER_MODES).args)
-    return mode
+    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def render_metadata() -> dict[str, Any]:
+    return {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
 
 
 def make_layout(task: str, options: dict[str, Any], *own_settings: str) -> Layout:
@@ -49,10 +53,6 @@ def box(high: np.ndarray) -> spaces.Box:
 def observation_space(layout: Layout) -> spaces.Dict:
     mask = box(np.ones(layout.num_actions, np.int8))
     return spaces.Dict({"observation": box(layout.high), "action_mask": mask})
-
-
-def agent_names(layout: Layout) -> list[str]:
-    return [f"player_{seat}" for seat in range(layout.players)]
 
 
 def one_action(action: Any, limit: int) -> int:
@@ -80,20 +80,26 @@ def chosen_deal(games: Games, options: Any) -> np.ndarray | None:
     return None if names is None else games.read_deal(names)
 
 
-def draw(games: Games, row: int, mode: str | None) -> str | None:
+def draw(games: Games, row: int, mode: str | None, window: Window, whose: str = PUBLIC) -> Any:
     if mode is None:
-        warnings.warn('Nothing is rendered unless the env has render_mode="ansi".', stacklevel=3)
+        warnings.warn("Nothing is rendered unless the env has a render_mode.", stacklevel=3)
         return None
-    from tournament_env.view.text import bystander_view
-
     games.require_started()
-    return bystander_view(games, row)
+    view = view_of(games, row, whose)
+    if mode == "ansi":
+        return as_text(view)
+    from tournament_env.view.pictures.pixels import picture
+
+    return picture(view) if mode == "rgb_array" else window.show(picture(view), 1 / RENDER_FPS)
 
 
 class OneGame:
     """The methods of an env that holds a single game."""
 
     _games: Games
+    _journal: Journal
+    _window: Window
+    _render_view: str
     layout: Layout
     render_mode: str | None
 
@@ -138,6 +144,25 @@ class OneGame:
         """An independent env in the same position, with the same deals to come."""
         return copy.deepcopy(self)
 
-    def render(self) -> Any:
-        """What a bystander sees, as text."""
-        return draw(self._games, 0, self.render_mode)
+    def describe(self, agent: str) -> str:
+        """That seat's view in words, within its memory, with the names of its legal actions."""
+        games, names = self._games, agent_names(self.layout)
+        games.require_started()
+        seat = names.index(one_of("agent", agent, names))
+        mask = games.observe(games.all_rows, np.array([seat], np.int64), games.index_layout)[1][0]
+        legal = () if games.are_over(games.all_rows)[0] else np.flatnonzero(mask)
+        return described(view_of(games, 0, agent), [self.action_name(each) for each in legal])
+
+    def history(self) -> list[str]:
+        """The public events of this game, in order. It forgets nothing, whatever the memories."""
+        self._games.require_started()
+        events = self._journal.events(self._journal.start(self._games))
+        return [event.text for event in events if event.is_public]
+
+    def render(self, view: str | None = None) -> Any:
+        """`view` is "public", "truth" or an agent's name. Without it, the env's `render_view`."""
+        whose = self._render_view if view is None else view
+        return draw(self._games, 0, self.render_mode, self._window, whose)
+
+    def close(self) -> None:
+        self._window.close()

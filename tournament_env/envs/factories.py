@@ -26,7 +26,7 @@ def env(
     """A PettingZoo AEC env, whose agents are `player_0` and so on.
 
     `memory` is one spec or a list with one for each seat. `options` are the task's own, with
-    `encoding`, and `max_steps` or `max_cycles`.
+    `encoding`, `render_view`, and `max_steps` or `max_cycles`.
     """
     return Env(task, memory=memory, deals=deals, strict=strict, render_mode=render_mode, **options)
 

@@ -9,18 +9,29 @@ from tournament_env.checks import seed_or_entropy
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame
 from tournament_env.envs.one_seat import OneSeat, row_of
+from tournament_env.view.pictures.window import Window
+from tournament_env.view.views import PUBLIC, check_view
 
 
 class GymEnv(OneGame, gymnasium.Env[Any, Any]):
     """An episode runs until the learner's place is final. The reward is that place's worth."""
 
-    metadata = {"render_modes": list(common.RENDER_MODES), "render_fps": 4}  # noqa: RUF012
+    metadata = common.render_metadata()
 
-    def __init__(self, task: str, *, render_mode: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        task: str,
+        *,
+        render_mode: str | None = None,
+        render_view: str = PUBLIC,
+        **settings: Any,
+    ) -> None:
         """`settings` are those of `OneSeat`."""
         self.render_mode = common.check_render_mode(render_mode)
         self._core = OneSeat(task, 1, None, **settings)
         self._games, self.layout = self._core.games, self._core.layout
+        self._render_view, self._window = check_view(render_view, self.layout), Window()
+        self._core.seating.followed_row = 0
         self.observation_space = common.observation_space(self.layout)
         self.action_space = gymnasium.spaces.Discrete(self.layout.num_actions)
         self._has_ended = False
@@ -30,7 +41,7 @@ class GymEnv(OneGame, gymnasium.Env[Any, Any]):
     ) -> tuple[Observation, dict[str, Any]]:
         self._core.begin(self._games.all_rows, seed, [options])
         super().reset(seed=None if seed is None else seed_or_entropy(seed))
-        self._has_ended = False
+        self._has_ended, self._journal = False, self._core.seating.journal
         return self._observe(), row_of(self._core.first_infos(), 0)
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -47,4 +58,6 @@ class GymEnv(OneGame, gymnasium.Env[Any, Any]):
         return self._core.action_masks(self._games.all_rows)[0]
 
     def _observe(self) -> Observation:
+        if self.render_mode == "human":
+            self.render()
         return self._core.observe_each(self._games.all_rows)[0]

@@ -11,6 +11,7 @@ from tournament_env.checks import flags, seed_or_entropy, unknown
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat
+from tournament_env.view.pictures.window import Window
 
 Infos = dict[str, Any]
 
@@ -30,10 +31,8 @@ class GymVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         """`settings` are those of `OneSeat`."""
         self.autoreset_mode = _read_mode(autoreset_mode)
         self.render_mode = common.check_render_mode(render_mode)
-        self.metadata = {
-            "autoreset_mode": self.autoreset_mode,
-            "render_modes": list(common.RENDER_MODES),
-        }
+        self.metadata = {"autoreset_mode": self.autoreset_mode, **common.render_metadata()}
+        self._window = Window()
         self._core = OneSeat(task, num_envs, None, **settings)
         self.layout, self._rows = self._core.layout, self._core.games.all_rows
         self.num_envs = len(self._rows)
@@ -79,9 +78,13 @@ class GymVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         return core.observe(self._rows), rewards, ended, truncated, infos
 
     def render(self) -> tuple[Any, ...]:
-        """What a bystander sees of each game, as text."""
-        games = self._core.games
-        return tuple(common.draw(games, row, self.render_mode) for row in range(self.num_envs))
+        """What a bystander sees of each game. A window shows the first."""
+        games, mode = self._core.games, self.render_mode
+        rows = range(1 if mode == "human" else self.num_envs)
+        return tuple(common.draw(games, row, mode, self._window) for row in rows)
+
+    def close_extras(self, **_: Any) -> None:
+        self._window.close()
 
     def _everyone(self) -> np.ndarray:
         return np.ones(self.num_envs, np.bool_)

@@ -67,10 +67,7 @@ class OneSeat:
         deals = [chosen_deal(games, each) for each in options]
         if len(rows) < games.num_games:
             self._require_ready()
-        self.seating.deal(rows, self._seat, seed)
-        for row, cards in zip(rows, deals, strict=False):
-            if cards is not None:
-                games.records["cards"][row, : len(cards)] = cards
+        self.seating.deal(rows, self._seat, seed, deals)
         self._play_on(rows)
 
     def step(self, actions: Any, active: np.ndarray | None = None) -> Outcome:

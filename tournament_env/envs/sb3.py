@@ -12,6 +12,7 @@ from tournament_env.checks import seed_or_entropy
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat, Outcome, row_of
+from tournament_env.view.pictures.window import Window
 
 _METHODS = ("action_masks", "render")
 
@@ -33,10 +34,12 @@ class SB3Env(VecEnv):
     ) -> None:
         """`settings` are those of `OneSeat`."""
         self.render_mode = common.check_render_mode(render_mode)
+        self._window = Window()
         self.core = OneSeat(task, num_envs, seed, **settings)
         self.layout, self._rows = self.core.layout, self.core.games.all_rows
         action_space = gymnasium.spaces.Discrete(self.layout.num_actions)
         super().__init__(len(self._rows), common.observation_space(self.layout), action_space)
+        self.metadata = common.render_metadata()
         self.episode_lengths = np.zeros(self.num_envs, np.int64)
         self._actions: np.ndarray | None = None
         self._start_time = time.time()
@@ -89,7 +92,8 @@ class SB3Env(VecEnv):
 
     def render(self, mode: str | None = None) -> Any:
         """What a bystander sees of the first game. `env_method("render")` gives them all."""
-        return common.draw(self.core.games, 0, common.check_render_mode(mode) or self.render_mode)
+        mode = common.check_render_mode(mode) or self.render_mode
+        return common.draw(self.core.games, 0, mode, self._window)
 
     def env_method(
         self, method_name: str, *_: Any, indices: VecEnvIndices = None, **__: Any
@@ -98,7 +102,9 @@ class SB3Env(VecEnv):
         if method_name == "action_masks":
             return list(self.core.action_masks(rows))
         if method_name == "render":
-            return [common.draw(self.core.games, row, self.render_mode) for row in rows]
+            return [
+                common.draw(self.core.games, row, self.render_mode, self._window) for row in rows
+            ]
         raise AttributeError(
             f"The rows of this VecEnv have the methods {' and '.join(_METHODS)}, "
             f"not {method_name!r}."
@@ -119,7 +125,7 @@ class SB3Env(VecEnv):
         return [wrapper_class is Monitor] * len(self._chosen(indices))
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._window.close()
 
     def _chosen(self, indices: VecEnvIndices) -> np.ndarray:
         if indices is None:

@@ -13,6 +13,7 @@ from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION
 from tournament_env.engine.records import NO_BOT
 from tournament_env.policies.protocol import AgentError, Entrant
+from tournament_env.view.playback import Journal
 
 
 class Pool(ABC):
@@ -45,6 +46,7 @@ class Seating:
         self.entrants = entrants = (*entrants, *(pool.entrants if pool else ()))
         self.games = Games(layout, num_games, [entrant.memory for entrant in entrants], **settings)
         self.first_game = 0  # The number of row 0, in messages.
+        self.followed_row: int | None = None  # The row, if any, whose game `journal` keeps.
         self._is_caller = np.array([each.bot is None and each.factory is None for each in entrants])
         bots = [NO_BOT if entrant.bot is None else entrant.bot for entrant in entrants]
         self.games.setups["bots"][0, : len(bots)] = bots
@@ -77,12 +79,16 @@ class Seating:
         return bool(getattr(self.agents.get(role), "stateful", False))
 
     def deal(
-        self, rows: np.ndarray, first_seats: np.ndarray | int | None, seed: int | None = None
+        self,
+        rows: np.ndarray,
+        first_seats: np.ndarray | int | None,
+        seed: int | None = None,
+        cards: Sequence[np.ndarray | None] = (),
     ) -> None:
         """Begin these rows' next games. Nobody has moved yet.
 
         The first entrant takes `first_seats`, or for None a seat that the game draws, and the
-        others follow it round the table.
+        others follow it round the table. `cards` may hold a chosen deal for each row.
         """
         games, players = self.games, self.games.layout.players
         games.reset(rows, seed)
@@ -96,6 +102,11 @@ class Seating:
             lineups = np.pad(1 + self.pool.draw(rows), ((0, 0), (1, 0)))
             roles = np.take_along_axis(lineups, roles, axis=1)
         games.assign_roles(rows, roles)
+        for row, chosen in zip(rows, cards, strict=False):
+            if chosen is not None:
+                games.records["cards"][row, : len(chosen)] = chosen
+        if self.followed_row is not None:
+            self.journal = Journal(games, self.followed_row)
         for role, agent in self.agents.items():
             if callable(getattr(agent, "reset", None)):
                 try:
@@ -112,7 +123,7 @@ class Seating:
 
         Returns the first action that each game carried out.
         """
-        carried_out = self.games.play(rows, actions)
+        carried_out = self.carry_out(rows, actions)
         if self.agents or self.games.models:
             while len(rows := self.unfinished(rows)):
                 self.move(rows)
@@ -129,7 +140,20 @@ class Seating:
         for role in self.agents:
             if (is_turn := roles == role).any():
                 actions[is_turn] = self._ask(role, rows[is_turn])
-        return self.games.play(rows, actions, once=once)
+        return self.carry_out(rows, actions, once=once)
+
+    def carry_out(
+        self, rows: np.ndarray, actions: np.ndarray | None, *, once: bool = False
+    ) -> np.ndarray:
+        """`Games.play`, noted in the journal."""
+        carried_out = self.games.play(rows, actions, once=once)
+        if self.followed_row is not None:
+            for index in np.flatnonzero((rows == self.followed_row) & (carried_out != NO_ACTION)):
+                if actions is not None and actions[index] != NO_ACTION:
+                    self.journal.actions.append(int(carried_out[index]))
+                if self.games.models:
+                    self.journal.note_recall(self.games)
+        return carried_out
 
     def _roles_to_move(self, rows: np.ndarray) -> np.ndarray:
         return self.games.records["role"][rows, self.games.movers(rows)]

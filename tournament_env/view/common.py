@@ -6,18 +6,50 @@ from itertools import zip_longest
 import numpy as np
 
 from tournament_env.engine.layout import Layout
-from tournament_env.rules.table import COLOURS, NO_COLOUR
+from tournament_env.rules.table import COLOURS, NO_COLOUR, Decision
 
 LINE_WIDTH = 80
+ASKED = {
+    Decision.FLIP: "flip",
+    Decision.FORGET: "forget a card",
+    Decision.ANNOUNCED_FLIP: "flip for an announced quintet",
+    Decision.SPOIL: "spoil a pool, or decline",
+    Decision.OBSTACLE: "place an obstacle",
+    Decision.LAY: "lay the tile, or decline",
+    Decision.CLEAR: "clear an obstacle, or decline",
+    Decision.BLOCK: "block a board, or decline",
+}
+
+
+def agent_names(layout: Layout) -> list[str]:
+    return [f"player_{seat}" for seat in range(layout.players)]
 
 
 class View:
     """The fields of one observation in the index encoding. It is all that a drawing is given."""
 
-    def __init__(self, layout: Layout, observation: np.ndarray) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, observation: np.ndarray, whose: str) -> None:
+        self.layout, self._whose = layout, whose
         self.fields: dict[str, np.ndarray] = layout.split(observation)
         self.observer = self.number("seat")
+        self.just_flipped = [int(number) - 1 for number in self.fields.get("face_up", ()) if number]
+        self.returned = np.flatnonzero(self.fields.get("returned", ())).tolist()
+
+    @property
+    def mover(self) -> int | None:
+        if self.number("decision") == Decision.GAME_OVER:
+            return None
+        return (self.observer + self.number("mover")) % self.layout.players
+
+    @property
+    def heading(self) -> str:
+        return f"{self.layout.task}, {self._whose}, with {self.number('clock')}% of the clock left"
+
+    @property
+    def question(self) -> str:
+        if self.mover is None:
+            return "The game is over."
+        return f"player_{self.mover} is to {ASKED[Decision(self.number('decision'))]}."
 
     def number(self, field: str) -> int:
         return int(self.fields[field][0])

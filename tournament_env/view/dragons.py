@@ -3,6 +3,7 @@
 from tournament_env.rules.dragons import ROW, ROW_LENGTH, Kind
 from tournament_env.view.common import View, bar, colour_name
 
+ATTACKED = "is set on fire"
 CODES = {
     Kind.CHAMPION: "ch",
     Kind.SMALL_DRAGON: "sd",

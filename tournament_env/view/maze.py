@@ -4,6 +4,7 @@ from tournament_env.rules.board import EMPTY, FAR, FOLD, GATE, PATH
 from tournament_env.rules.maze import FREE, Kind
 from tournament_env.view.common import LINE_WIDTH, View, colour_name, columns, flowed
 
+ATTACKED = "is blocked"
 CODES = {
     Kind.STRAIGHT: "st",
     Kind.CURVE: "cv",

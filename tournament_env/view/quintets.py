@@ -3,6 +3,7 @@
 from tournament_env.rules.quintets import EGG_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
 from tournament_env.view.common import View, bar, colour_name
 
+ATTACKED = "has a pool spoiled"
 CODES = {
     Kind.WATER_1: "w1",
     Kind.WATER_2: "w2",

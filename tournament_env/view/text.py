@@ -1,70 +1,47 @@
 """A position as plain text. It is drawn from an observation, and so can show nothing more.
 
 Each game's module has `CODES`, a short name for each kind of card; `player(view, seat)`, the
-entries of a seat's line; and `boards(view)`, any lines to go below those.
+entries of a seat's line; `boards(view)`, any lines to go below those; and `ATTACKED`, what an
+attack's victim suffers.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from tournament_env.engine.games import Games
-from tournament_env.engine.layout import Layout
 from tournament_env.engine.registry import module_of
-from tournament_env.rules.table import COLOURS, NO_COLOUR, Decision
+from tournament_env.rules.table import COLOURS, NO_COLOUR
 from tournament_env.view.common import View, columns, flowed
 
 _CELL_WIDTH = 6
 _FACE_DOWN, _RETURNED, _HOLE = "::", "~~", "."
 _INITIALS = dict(zip(COLOURS, "rgkb", strict=True))
-_ASKED = {
-    Decision.FLIP: "flip",
-    Decision.FORGET: "forget a card",
-    Decision.ANNOUNCED_FLIP: "flip for an announced quintet",
-    Decision.SPOIL: "spoil a pool, or decline",
-    Decision.OBSTACLE: "place an obstacle",
-    Decision.LAY: "lay the tile, or decline",
-    Decision.CLEAR: "clear an obstacle, or decline",
-    Decision.BLOCK: "block a board, or decline",
-}
 
 
-def seat_view(layout: Layout, observation: np.ndarray) -> str:
-    """What a seat knows, from its observation in the index encoding."""
-    view = View(layout._encoded("index"), observation)
-    return _draw(view, f"as player_{view.observer} knows it")
-
-
-def bystander_view(games: Games, row: int) -> str:
-    """What is public, with the cards that are face up or were turned back just now."""
-    rows, seats = np.array([row], np.int64), np.zeros(1, np.int64)
-    view = View(games.index_layout, games.observe(rows, seats, games.index_layout)[0][0])
-    record, cards = games.records[row], view.fields["cards"]
-    in_sight = record["face_up"][: record["showing"] + record["turned_back"]]
-    cards[:] = 0
-    cards[in_sight] = record["cards"][in_sight]
-    view.fields["decision"][0] = record["asked"]  # That a seat must forget is its own affair.
-    return _draw(view, "as a bystander sees it")
-
-
-def _draw(view: View, whose: str) -> str:
-    layout = view.layout
-    drawing = module_of(layout._task.game, "drawing")
-    decision = Decision(view.number("decision"))
-    mover = (view.observer + view.number("mover")) % layout.players
-    is_over = decision == Decision.GAME_OVER
+def as_text(view: View) -> str:
+    drawing = module_of(view.layout._task.game, "drawing")
     players = [
         [
-            f"{'>' if seat == mover and not is_over else ' '} player_{seat}",
+            f"{'>' if seat == view.mover else ' '} player_{seat}",
             f"place {place}" if (place := view.value("place", seat)) else "",
             *drawing.player(view, seat),
         ]
-        for seat in range(layout.players)
+        for seat in range(view.layout.players)
     ]
-    heading = [
-        f"{layout.task}, {whose}, with {view.number('clock')}% of the clock left",
-        "The game is over." if is_over else f"player_{mover} is to {_ASKED[decision]}.",
-    ]
+    heading = [view.heading, view.question]
     parts = (heading, columns(players), drawing.boards(view), *_table(view, drawing.CODES))
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+
+
+def described(view: View, legal: Sequence[str]) -> str:
+    """For a reader who is to move: the picture, the known cards by name, and the actions."""
+    cards, faces = view.fields["cards"], view.layout.faces
+    known = [f"{cell} {faces[cards[cell] - 1]}" for cell in np.flatnonzero(cards)]
+    return (
+        f"You are player_{view.observer}.\n{as_text(view)}\n"
+        f"Cards that you know: {', '.join(known) or 'none'}\n"
+        f"Legal actions: {', '.join(legal) or 'none'}\n"
+    )
 
 
 def _table(view: View, codes: dict[int, str]) -> tuple[list[str], list[str]]:
@@ -72,7 +49,7 @@ def _table(view: View, codes: dict[int, str]) -> tuple[list[str], list[str]]:
     layout, fields = view.layout, view.fields
     marks = [_FACE_DOWN if is_there else _HOLE for is_there in fields["on_table"]]
     key = {_FACE_DOWN: "face down", _HOLE: "hole"}
-    for cell in np.flatnonzero(fields.get("returned", ())):
+    for cell in view.returned:
         marks[cell], key[_RETURNED] = _RETURNED, "returned water"
 
     known = np.flatnonzero(fields["cards"])

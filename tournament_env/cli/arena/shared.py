@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tournament_env.checks import whole_number
 from tournament_env.cli import common
 
 Command = Callable[..., Any]
@@ -46,6 +46,10 @@ EXPORT = (
     _option(Path | None, "Output", "Write a row a game and seat: .csv or .parquet.", "FILE"),
     None,
 )
+REPLAY = (
+    ("replay", _option(Path | None, "Output", "Save a game: .json, .html or .gif.", "FILE"), None),
+    ("replay_game", _option(int, "Output", "The game for --replay, counting from 0.", "N"), 0),
+)
 _ALWAYS = (
     ("deals", Annotated[str, typer.Option(help="test, or validation while you tune.")], "test"),
     ("workers", _option(int, "Scale", "Local cores to use.", "N"), 1),
@@ -72,7 +76,10 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
         @functools.wraps(function)
         def command(as_json: bool, report: Path | None, **settings: Any) -> None:
             export = settings.pop("export", None)
-            _check_files(report, export)
+            replay, game = settings.pop("replay", None), settings.pop("replay_game", 0)
+            _check_files(report, export, replay)
+            if replay is not None:
+                whole_number("--replay-game", game, 0, max(settings["games"] - 1, 0))
             if EXPORT in options:
                 settings["keep_rows"] = export is not None
             # What an agent prints must not spoil the JSON.
@@ -86,6 +93,9 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
                 result.report(report)
             if export is not None:
                 result.export(export)
+            if replay is not None:
+                with contextlib.redirect_stdout(sys.stderr):
+                    result.replay(game).save(replay)
 
         *own, _ = inspect.signature(function).parameters.values()
         added = [
@@ -99,15 +109,16 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
     return decorate
 
 
-def _check_files(report: Path | None, export: Path | None) -> None:
+def _check_files(report: Path | None, export: Path | None, replay: Path | None) -> None:
     """Before the games, so that a slip costs no work."""
+    from tournament_env.arena.replay import check_replay_file
     from tournament_env.arena.rows import check_rows_file
 
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page. End the name {report} with .html.")
     if export is not None:
         check_rows_file(export)
-    for path in filter(None, (report, export)):
-        folder = next(each for each in path.absolute().parents if each.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise ValueError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+    if replay is not None:
+        check_replay_file(replay)
+    for path in filter(None, (report, export, replay)):
+        common.check_writable(path)

@@ -1,0 +1,115 @@
+"""`tournament play`."""
+
+import sys
+import time
+import webbrowser
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tournament_env.cli import common
+
+if TYPE_CHECKING:
+    from tournament_env.web.sitting import Game, Sitting
+
+_CLEAR_SCREEN = "\x1b[2J\x1b[3J\x1b[H"
+
+
+def command(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A task, or cup for all three.")],
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AGENT...]", help="Your rivals. Without any, saboteur@last:8."),
+    ] = None,
+    web: Annotated[bool, typer.Option("--web", help="Play in the browser.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --web. 0 is any.")] = 0,
+    browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
+    seat: Annotated[int, typer.Option(help="Yours. Seat 0 starts.")] = 0,
+    seed: Annotated[int | None, typer.Option(help="Without it, a new deal.")] = None,
+    pause: Annotated[
+        float, typer.Option(min=0, max=60, help="The seconds that a terminal shows a card for.")
+    ] = 1.5,
+    out: Annotated[Path, typer.Option(help="The folder for a terminal's replays.")] = Path(
+        "replays"
+    ),
+    players: common.Players = None,
+    rows: common.Rows = None,
+    colours: common.Colours = None,
+    announce: common.Announce = None,
+    board: common.BoardFile = None,
+    max_steps: common.MaxSteps = None,
+) -> None:
+    """Play a task yourself, in the terminal or in the browser."""
+    from tournament_env.web.sitting import Sitting
+
+    options = common.given(players=players, rows=rows, colours=colours, announce=announce)
+    options |= common.given(board=board, max_steps=max_steps)
+    if not web:
+        common.check_writable(out / "replay.json")
+    sitting = Sitting(task, agents or (), seat, seed, options)
+    if web:
+        _serve(sitting, port, browser)
+    else:
+        _play_here(sitting, pause if sys.stdout.isatty() else 0, out)
+
+
+def _serve(sitting: "Sitting", port: int, opens_browser: bool) -> None:
+    from tournament_env.web.server import LOOPBACK, listen
+
+    server = listen(sitting, port)
+    address = f"http://{LOOPBACK}:{server.port}/"
+    print(f"The table is at {address} Ctrl-C closes it.", flush=True)
+    if opens_browser:
+        webbrowser.open(address)
+    server.serve_forever()
+
+
+def _play_here(sitting: "Sitting", pause: float, out: Path) -> None:
+    from tournament_env.arena.blocks import printable
+
+    for game in sitting.games:
+        sitting.go_on()
+        while not game.is_over:
+            if not game.awaits_person:
+                game.advance()
+            elif not _ask(game):
+                print("You left the game.")
+                return
+            _show(game, game.events[-1].text, hides=False)
+            time.sleep(pause)
+        print(*map(printable, sitting.verdict()), sep="\n")
+        path = common.unused(out / f"{game.layout.task}.json")
+        game.replay().save(path)
+        print(f"Watch it again: {common.spelled('tournament', 'replay', path)}")
+        if pause and not sitting.is_over:
+            common.read_line("Press Enter for the next task. ")
+
+
+def _show(game: "Game", news: str, hides: bool) -> None:
+    """A terminal is wiped each time, so that nobody can scroll back to a card."""
+    from tournament_env.view.text import as_text
+
+    view, is_terminal = game.view, sys.stdout.isatty()
+    if hides:
+        face_up = [number - 1 for number in view.fields.get("face_up", ())]
+        view.fields["cards"][[cell for cell in view.just_flipped if cell not in face_up]] = 0
+    picture = as_text(view) if is_terminal or hides else ""
+    print(_CLEAR_SCREEN * is_terminal + picture + news, flush=True)
+
+
+def _ask(game: "Game") -> bool:
+    """Until the person has made a move, or has left."""
+    others = [name for name in game.legal if not name.startswith("flip")]
+    moves = ["a card's number"] * (len(others) < len(game.legal)) + others
+    _show(game, f"You are player_{game.seat}. Type {', '.join(moves)}; or rules, or quit.", True)
+    while (typed := common.read_line("> ")) not in (None, "quit", "q"):
+        try:
+            if typed in ("rules", "help", "?"):
+                print(game.rules())
+            elif typed:
+                game.act(typed)
+                return True
+        except ValueError as error:
+            print(error)
+    return False

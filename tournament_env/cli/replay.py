@@ -1,0 +1,66 @@
+"""`tournament replay`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tournament_env.cli import common
+
+if TYPE_CHECKING:
+    from tournament_env.arena.replay import Replay
+
+
+def command(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A replay's JSON file.")],
+    gif: Annotated[Path | None, typer.Option(help="Write an animated picture.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write one self-contained page.")] = None,
+    view: Annotated[
+        str, typer.Option(help="public, truth, or a seat such as player_0.")
+    ] = "public",
+) -> None:
+    """Step through a saved game, or turn it into a GIF or a web page."""
+    from tournament_env.arena.replay import Replay
+    from tournament_env.view.views import check_view
+
+    targets = {path: suffix for path, suffix in ((gif, ".gif"), (html, ".html")) if path}
+    for path, suffix in targets.items():
+        if path.suffix.lower() != suffix:
+            raise ValueError(f"End the name {path} with {suffix}.")
+        common.check_writable(path)
+    replay = Replay.load(file)
+    check_view(view, replay._start().layout)
+    for path in targets:
+        with common.progress_bar("Frames") as progress:
+            replay.save(path, view, progress)
+        print(f"Wrote {path}.")
+    if not targets:
+        _step_through(replay, view)
+
+
+def _step_through(replay: "Replay", whose: str) -> None:
+    """A pipe gets every position, with no question between."""
+    from tournament_env.arena.blocks import printable
+    from tournament_env.view.text import as_text
+    from tournament_env.view.views import view_of
+
+    seats = (f"player_{seat} is {name}" for seat, name in enumerate(replay.agents))
+    print(printable(", ".join(seats)))
+    pages = [
+        f"\nStep {step}. {event.text if event else ''}\n{as_text(view_of(games, 0, whose))}"
+        for step, (games, event) in enumerate(replay._positions())
+    ]
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        print(*pages, sep="")
+        return
+    step, prompt = 0, f"Enter: next. b: back. 0 to {len(pages) - 1}: that step. q: quit. "
+    while step < len(pages):
+        print(pages[step])
+        typed = common.read_line(prompt)
+        if typed in (None, "q", "quit"):
+            return
+        if typed and typed.isdecimal():
+            step = min(int(typed[:9]), len(pages) - 1)
+        else:
+            step = max(step + {"": 1, "b": -1}.get(typed or "", 0), 0)

@@ -1,0 +1,1 @@
+"""Playing in person: a sitting, and the table in a browser."""
