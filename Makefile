@@ -1,15 +1,18 @@
 # Each target makes the virtual environment that it needs. Python 3.11 or newer is required.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := $(VENV)/$(SCRIPTS)
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs test-docs test-installs test-ecosystem
+.SECONDARY:
 
 demo: $(VENV)/installed-train
 	$(BIN)/tournament demo
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python $(PYTEST)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -17,9 +20,26 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build --strict --quiet
+
+# The manual's Python blocks and the notebooks, at the budgets that they state.
+test-docs: docs $(VENV)/installed-test
+	$(BIN)/python $(PYTEST) tests/docs --full-budget
+
+# A wheel, a git URL and the lowest versions, each in a clean environment.
+test-installs: $(VENV)/installed-test
+	$(BIN)/python -m pytest tests/installs -m installs
+
+# RLlib pins an older Gymnasium, so it has an environment of its own.
+test-ecosystem: $(VENV)-ecosystem/ready $(VENV)-rllib/ready
+	$(VENV)-ecosystem/$(SCRIPTS)/python -m pytest tests/ecosystem -m ecosystem
+	$(VENV)-rllib/$(SCRIPTS)/python -m pytest tests/ecosystem -m rllib
+
 EXTRAS_train := train
 EXTRAS_test := train,ray,test
 EXTRAS_lint := train,ray,lint
+EXTRAS_docs := docs
 
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(EXTRAS_$*)]"
@@ -27,3 +47,8 @@ $(VENV)/installed-%: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)-%/ready: examples/requirements-%.txt pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/$(SCRIPTS)/python -m pip install --constraint constraints.txt --requirement $< --editable .
+	touch $@

@@ -33,6 +33,7 @@ YARDSTICKS = {BATCHED: "pgx tic_tac_toe", SINGLE: "PettingZoo tictactoe"}
 PEERS = ("pgx", "jax", "pettingzoo", "open_spiel", "popgym")
 PGX_STEPS = 20  # Queued before waiting, as JAX dispatches ahead.
 SECONDS = 0.2
+TWO = ", 2 threads"
 
 
 def pgx_batch(name: str) -> Workload:
@@ -97,9 +98,10 @@ def popgym_concentration() -> Workload:
 
 
 def workloads() -> dict[tuple[str, str], Workload]:
-    """Ours have fresh arrays, as pgx has, and one thread."""
+    """Ours have fresh arrays, as pgx has. It uses every core, and ours one thread or two."""
     batched = {f"pgx {name}": pgx_batch(name) for name in ("tic_tac_toe", "connect_four")}
     batched |= {task: batch(task, GAMES, reuse=False) for task in te.TASKS}
+    batched |= {task + TWO: batch(task, GAMES, reuse=False, threads=2) for task in te.TASKS}
     single = {
         f"PettingZoo {name}": aec(pettingzoo.make("aec", f"classic/{name}-v3"))
         for name in ("tictactoe", "connect_four")
@@ -112,13 +114,13 @@ def workloads() -> dict[tuple[str, str], Workload]:
 
 
 def draw_chart(rates: dict[tuple[str, str], np.ndarray], path: Path) -> None:
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
     units = {BATCHED: (1e6, "million"), SINGLE: (1e3, "thousand")}
     for axes, (group, (unit, word)) in zip(figure.subplots(1, 2), units.items(), strict=True):
         found = {name: spread(rate / unit) for (of, name), rate in rates.items() if of == group}
         for name in sorted(found, key=lambda name: found[name]["median"]):
             median, low, high = (found[name][key] for key in ("median", "low", "high"))
-            colour = "#1f6fb2" if name in te.TASKS else "#b5b5b5"
+            colour = "#1f6fb2" if name in te.TASKS else "#7fb2dd" if TWO in name else "#b5b5b5"
             axes.barh(name, median, xerr=[[median - low], [high - median]], color=colour)
             axes.annotate(f" {median:.3g}", (high, name), va="center")
         axes.set(title=group, xlabel=f"{word} steps a second")

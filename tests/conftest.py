@@ -10,3 +10,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full-budget", action="store_true", help="Run the manual's code at its own budgets."
+    )

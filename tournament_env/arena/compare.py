@@ -8,6 +8,7 @@ from tournament_env.arena.match import ROW_COLUMNS, Match, entrants_for, layout_
 from tournament_env.arena.result import Result
 from tournament_env.arena.rows import rows_if
 from tournament_env.arena.runner import Folder, Progress, Runner
+from tournament_env.arena.tally import Tally
 
 
 def compare(
@@ -37,16 +38,21 @@ def compare(
     matches = [match, Match(layout, other, games, match.seed, deals)]
     rows = rows_if(keep_rows, [one, other], ROW_COLUMNS, match.games)
     tallies = runner.play(matches, rows)
-    difference: dict[str, Any] = {}
-    for name, (column, (low, high)) in match.measures.items():
-        gaps = tallies[0][column][:, 0] - tallies[1][column][:, 0]
-        difference |= tallies[0].mean(gaps, (low - high, high - low)).named(name)
     summary = match.setting() | {
         "opponents": match.opponents(),
         "entrants": [each.solo(tally) for each, tally in zip(matches, tallies, strict=True)],
-        "difference": difference,
+        "difference": paired_difference(match, *tallies),
     }
     return runner.result(summary, rows, matches)
+
+
+def paired_difference(match: Match, first: Tally, second: Tally) -> dict[str, Any]:
+    """Between the first entrants of two matches on the same deals."""
+    difference: dict[str, Any] = {}
+    for name, (column, (low, high)) in match.measures.items():
+        gaps = first[column][:, 0] - second[column][:, 0]
+        difference |= first.mean(gaps, (low - high, high - low)).named(name)
+    return difference
 
 
 def present(result: Result) -> list[Block]:

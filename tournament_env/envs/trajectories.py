@@ -69,8 +69,8 @@ class Trajectories:
         columns = []
         for step in reversed(range(len(seats))):
             is_over = finished[step] | ended[step][:, None]
-            value[is_over] = advantage[is_over] = 0
-            reward[is_over], next_step[is_over] = rewards[step][is_over], NONE
+            value[is_over] = advantage[is_over] = reward[is_over] = 0
+            reward, next_step[is_over] = reward + rewards[step], NONE
             is_known[is_over] = is_done[is_over] = True
 
             at = games, seats[step]

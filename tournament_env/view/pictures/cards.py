@@ -45,7 +45,7 @@ def face(card: Face, glyph: Glyph) -> Scene:
         ]
     middle, scale = (29, 1.0) if card.colour == NO_COLOUR else (35, 0.85)
     shapes += moved(glyph(card.kind, ink), WIDTH / 2, middle, scale)
-    shapes.append(words(WIDTH / 2, HEIGHT - 9, name, 10.5 if len(name) < 11 else 8.6))
+    shapes.append(words(WIDTH / 2, HEIGHT - 9, name, min(10.5, 100 / len(name))))
     return Scene(WIDTH, HEIGHT, tuple(shapes))
 
 

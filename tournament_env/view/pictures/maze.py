@@ -63,7 +63,7 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
     for row, symbols in enumerate(board.rows):
         for column, symbol in enumerate(symbols):
             content = contents.get((row, column), FREE)
-            drawn = _printed(symbol) if content == FREE else glyph(content - 1, INKS[1 + seat])
+            drawn = _printed(symbol) if content == FREE else _laid(content - 1, INKS[1 + seat])
             shapes += moved(drawn, *_middle((row, column)))
     shapes.append(line(INK, 2, _CELL * board.fold, 0, _CELL * board.fold, height))
     x, y = _middle(board.stops[view.value("figure", seat)])
@@ -75,6 +75,13 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
 
 def _middle(cell: Sequence[int]) -> tuple[float, float]:
     return _CELL * (cell[1] + 0.5), _CELL * (cell[0] + 0.5)
+
+
+def _laid(kind: int, ink: str) -> Sequence[Shape]:
+    """The rules keep no tile's direction, so a tile is drawn as its card and not as a road."""
+    if kind >= TILES:
+        return glyph(kind, ink)
+    return [box(-18, -18, 36, 36, ink, radius=5), *moved(glyph(kind, PAPER), 0, 0, 0.7)]
 
 
 def _printed(symbol: str) -> Sequence[Shape]:
