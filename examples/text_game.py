@@ -10,7 +10,7 @@ import tournament_env as te
 
 
 def answer(prompt: str) -> str:
-    """A stand-in that reads the prompt: it takes a card that it knows it needs, or else explores."""
+    """A stand-in that reads the prompt: it takes a known card that it needs, or explores."""
     legal = re.findall(r"Legal actions: (.*)", prompt)[0].split(", ")
     known = dict(re.findall(r"(\d+) (\w+)", re.findall(r"Cards that you know: (.*)", prompt)[0]))
     own_line = re.findall(r"^> .*", prompt, re.MULTILINE)[0]

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from learn.tiny import ROLLOUT, log_of, tiny, weights_of
+from safetensors.numpy import load_file
+
+import tournament_env as te
+from tournament_env.learn import train
+from tournament_env.learn.pool import SnapshotPool
+
+pytestmark = pytest.mark.usefixtures("no_pictures")
+POOL = {
+    "agents": ["expert", "greedy@last:4"],
+    "snapshots": 2,
+    "snapshot_every": ROLLOUT,
+    "fixed_share": 0.3,
+    "snapshot_share": 0.4,
+}
+
+
+def recipe(**changes):
+    settings = {"options": {"players": 3, "max_steps": 30}, "steps": 10 * ROLLOUT, "pool": POOL}
+    return tiny(**settings).replace(**changes)
+
+
+def test_games_draw_their_opponents_by_the_recipes_shares():
+    pool = SnapshotPool(recipe(ppo={"games": 4000, "batch": 64}))
+    pool.keep_up(pool._networks[0], ROLLOUT)
+    names = np.array([each.name for each in pool.entrants])[pool.draw(np.arange(4000))]
+    shares = {name: (names == name).mean() for name in np.unique(names)}
+    expected = {"saboteur": 0.3, "snapshot": 0.4, "expert": 0.15, "greedy@last:4": 0.15}
+    assert shares == pytest.approx(expected, abs=0.03)
+    assert (pool.has_fixed_opponents() == (names == "saboteur").all(axis=1)).all()
+
+
+def test_no_snapshot_changes_while_a_game_has_it(tmp_path, monkeypatch):
+    keep_up, changes = SnapshotPool.keep_up, []
+
+    def watched(pool, learner, decisions):
+        before = pool._taken_at.copy()
+        keep_up(pool, learner, decisions)
+        for slot in np.flatnonzero(before != pool._taken_at):
+            changes.append(slot)
+            assert not np.isin(pool._lineups, pool._snapshots[slot]).any()
+
+    monkeypatch.setattr(SnapshotPool, "keep_up", watched)
+    train(recipe(), tmp_path)
+    assert len(changes) > len(set(changes)) == 3
+
+
+def test_the_log_counts_only_games_against_the_fixed_opponents(tmp_path):
+    def games(share):
+        train(recipe(pool={"fixed_share": share, "snapshot_share": 0}), tmp_path / str(share))
+        return sum(float(row["games"]) for row in log_of(tmp_path / str(share)))
+
+    assert 0.1 < games(0.3) / games(1) < 0.5
+
+
+@pytest.mark.parametrize("core", ["", "cells"])
+def test_a_resumed_run_has_its_pool_and_ends_as_an_unbroken_one(core, tmp_path):
+    def stop(done, total):
+        if done == 6 * ROLLOUT:
+            raise InterruptedError
+
+    teacher = {"bot": "expert", "steps": 8 * ROLLOUT}
+    settings = recipe(checkpoint_every=ROLLOUT, network={"core": core}, teacher=teacher)
+    train(settings, tmp_path / "unbroken")
+    with pytest.raises(InterruptedError):
+        train(settings, tmp_path / "broken", progress=stop)
+    assert (load_file(tmp_path / "broken" / "checkpoint.safetensors")["pool/taken_at"] > 0).all()
+    train(settings, tmp_path / "broken", resume=True)
+    assert weights_of(tmp_path / "broken") == weights_of(tmp_path / "unbroken")
+
+
+def test_a_teacher_is_imitated_and_then_let_go(tmp_path):
+    teacher = {"bot": "greedy", "steps": 30 * ROLLOUT}
+    changes = {"teacher": teacher, "steps": 32 * ROLLOUT, "ppo": {"learning_rate": 0.02}}
+    train(tiny("demo", **changes), tmp_path)
+    losses = [row["teacher_loss"] for row in log_of(tmp_path)]
+    assert all(losses[:30]) and not any(losses[30:])
+    assert te.evaluate("dragons", [tmp_path, "random"], 100)["entrants"][0]["win_rate"] > 0.9
+
+
+def test_a_twin_keeps_its_restraint_wherever_it_plays(tmp_path):
+    train(tiny(network={"forbid": "attacks"}), tmp_path / "twin")
+    train(tiny(), tmp_path / "free")
+    result = te.compare("dragons", tmp_path / "twin", tmp_path / "free", "greedy", 100)
+    twin, free = (each["attacks"]["deliberate"]["mean"] for each in result["entrants"])
+    assert twin == 0 < free
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"pool": {"agents": ["expret"]}}, "Did you mean 'expert'"),
+        ({"pool": {"snapshots": 11}}, "pool.snapshots must be"),
+        ({"pool": {"fixed_share": 0.9}}, "more than 1"),
+        ({"teacher": {"bot": "ppo"}}, "Unknown teacher.bot"),
+        ({"network": {"forbid": "attack"}}, "Did you mean 'attacks'"),
+    ],
+)
+def test_bad_settings_are_named_before_anything_is_written(changes, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        train(recipe(), tmp_path / "run", **changes)
+    assert not (tmp_path / "run").exists()
