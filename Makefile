@@ -5,7 +5,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
 PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint docs test-docs test-installs test-ecosystem
+.PHONY: demo test lint docs test-docs test-bounds test-installs test-ecosystem
 .SECONDARY:
 
 demo: $(VENV)/installed-train
@@ -26,6 +26,10 @@ docs: $(VENV)/installed-docs
 # The manual's Python blocks and the notebooks, at the budgets that they state.
 test-docs: docs $(VENV)/installed-test
 	$(BIN)/python $(PYTEST) tests/docs --full-budget
+
+# The rules, memories and bots once more, with every index in compiled code checked.
+test-bounds: $(VENV)/installed-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) tests/rules tests/memory tests/bots tests/learn/test_features.py
 
 # A wheel, a git URL and the lowest versions, each in a clean environment.
 test-installs: $(VENV)/installed-test

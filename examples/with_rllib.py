@@ -52,7 +52,8 @@ for task in ("dragons", "egg"):
     settings = {"task": task, "encoding": "onehot", "max_steps": 200, "strict": True}
     algorithm = (
         PPOConfig()
-        .environment("tournament", env_config=settings)
+        # Its check of an env ignores masks, which strict=True would refuse.
+        .environment("tournament", env_config=settings, disable_env_checking=True)
         .env_runners(num_env_runners=0, batch_mode="complete_episodes")
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda *_, **__: "shared")
         .rl_module(rl_module_spec=RLModuleSpec(Masked))

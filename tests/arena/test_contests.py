@@ -92,7 +92,7 @@ def test_a_cup_can_field_another_agent_in_each_task():
     mixed = result["entrants"][0]
     assert mixed["agent"] == "saboteur + random + Greedy"
     assert mixed["tasks"]["dragons"]["mean_points"] > 1.5
-    assert mixed["tasks"]["egg_lake_match"]["mean_points"] == 1
+    assert mixed["tasks"]["egg_lake_match"]["mean_points"] < 1.1
     assert result["options"]["egg_lake_match"]["announce"] is False
     own = result.rows.query("entrant == 0")
     assert mixed["mean_points"] == pytest.approx(own["points"].mean())

@@ -34,7 +34,7 @@ def pass_to(game, seat, face):
 @pytest.mark.parametrize("memory", ["perfect", "slots:6", "decay:20"])
 def test_bots_make_legal_moves_and_end_their_games(variant, memory):
     task, options = variant
-    agents = BOTS[::-1][: options.get("players", 4) - 1] + ("expert",)
+    agents = [*BOTS[::-1][: options.get("players", 4) - 1], "expert"]
     result = te.evaluate(task, agents, 120, memory=memory, strict=True, **options)
     assert result["timeouts"] == 0
     assert not result.rows.forbidden.any()

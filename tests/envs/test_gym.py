@@ -42,6 +42,7 @@ def test_gymnasiums_own_check_passes(task, encoding):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", "An action that action_mask forbids")
+        warnings.filterwarnings("ignore", ".*found no screen")
         check_env(make(task, encoding=encoding).unwrapped)
 
 

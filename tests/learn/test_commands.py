@@ -76,7 +76,16 @@ def test_bad_input_is_one_line_and_leaves_nothing(words, message, capsys):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("words", [["ppo.py"], ["memory.py", "recurrent"], ["memory.py", "slots"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["ppo.py"],
+        ["selfplay_ppo.py"],
+        ["sabotage.py", "--twin"],
+        ["memory.py", "recurrent"],
+        ["memory.py", "slots"],
+    ],
+)
 def test_a_script_runs_from_top_to_bottom(words, monkeypatch, capsys, no_pictures):
     monkeypatch.setattr(sys, "argv", [*words, "--steps", "1", "--games", "4"])
     runpy.run_path(str(SCRIPTS / words[0]), run_name="__main__")

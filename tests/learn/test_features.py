@@ -92,26 +92,28 @@ def choices_by_name(env, column):
     return {game.action_name(2 * cells + int(c)): features.choices[c, column] for c in offered}
 
 
+SET_UP = [f"obstacle {at}" for at in ("0 9", "0 11", "4 9", "4 11")] * 2
+
+
 def test_maze_choices_are_described_by_what_they_do_to_a_route():
     env = begin("maze", players=2)
+    harms = choices_by_name(env, maze.GAIN)
+    assert harms["obstacle 4 7"] == 0 < harms["obstacle 2 11"]
+    assert sum(choices_by_name(env, maze.ON_PLAN).values()) == ONE
+    play(env, *SET_UP, "red_tee")
     gains = choices_by_name(env, maze.GAIN)
-    assert min(gains.values()) == 0 == gains["obstacle 0 12"]
-    play(env, *[f"obstacle {at}" for at in ("0 8", "0 10", "0 12", "4 12")] * 2)
-    play(env, "red_tee")
-    gains = choices_by_name(env, maze.GAIN)
-    assert gains["lay 2 1 2 2"] >= ONE > gains["lay 2 1 1 1"]
-    assert not any(choices_by_name(env, maze.STRANDS).values())
+    assert gains["lay 2 1 2 2"] >= ONE > gains["lay 1 0 0 0"]
 
 
-def test_spending_the_last_tee_before_the_gate_is_seen_to_strand():
+def test_spending_the_last_tee_before_the_gate_is_off_the_plan():
     env = begin("maze", players=2)
-    play(env, *[f"obstacle {at}" for at in ("0 8", "0 10", "0 12", "4 12")] * 2)
+    play(env, *SET_UP)
     for step in ("lay 1 0 0 0", "lay 0 1 0 2", "lay 0 3 0 4"):
         play(env, "red_tee", step)
     tee = 1 + env.unwrapped.layout.faces.index("red_tee")
     assert features_of(env).faces[tee, OfFace.GAIN] < 0
     play(env, "red_tee")
-    assert {name for name, x in choices_by_name(env, maze.STRANDS).items() if not x} == {"decline"}
+    assert not any(choices_by_name(env, maze.ON_PLAN).values())
 
 
 @pytest.mark.parametrize(

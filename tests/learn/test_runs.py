@@ -164,8 +164,8 @@ def test_the_stored_sample_can_be_trained_further(tmp_path):
     assert len(log_of(run)) == rows + 1
 
 
-def test_resuming_against_agents_says_that_it_deals_anew(finished_run, tmp_path):
-    recipe = tiny(opponents=str(finished_run), steps=ROLLOUT)
+def test_resuming_against_a_users_class_says_that_it_deals_anew(tmp_path):
+    recipe = tiny(opponents="envs.support:Dicer", steps=ROLLOUT)
     train(recipe, tmp_path)
     with pytest.warns(UserWarning, match="cannot bring back the games"):
         assert train(recipe, tmp_path, resume=True, steps=2 * ROLLOUT)["finished"]

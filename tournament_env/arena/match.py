@@ -94,7 +94,7 @@ class Match:
         trial.games.play(trial.games.all_rows[:0])
 
     def _seating(self, games: range) -> Seating:
-        settings = {"seed": self.seed, "deals": self.deals, "strict": self._strict}
+        settings: dict[str, Any] = {"seed": self.seed, "deals": self.deals, "strict": self._strict}
         return Seating(self.layout, len(games), self.entrants, **settings)
 
     def deal(self, games: range, followed_row: int | None = None) -> Seating:

@@ -49,7 +49,7 @@ def write_gif(
                 )
 
     # One palette for all frames lets each store only what changed.
-    samples = next(pictures(TRUTH)), next(pictures(whose))
+    samples = [np.array(next(pictures(each))) for each in (TRUTH, whose)]
     palette = Image.fromarray(np.concatenate(samples)).quantize(_COLOURS, Image.Quantize.FASTOCTREE)
     frames = []
     for frame in pictures(whose):

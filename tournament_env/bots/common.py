@@ -12,7 +12,7 @@ import numpy as np
 
 from tournament_env.compiled import bits
 from tournament_env.compiled.bits import Cells
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import part
 from tournament_env.compiled.streams import below
 from tournament_env.engine.observers.common import Cards, read_cards
@@ -139,7 +139,7 @@ def forget_least_useful(setup: Record, turn: Turn, worth: np.ndarray) -> int:
     """`worth` is that of the last known copy of each card. Of equals, the oldest goes."""
     worst, least = NO_MOVE, 1 << 30
     for cell in range(setup.cells):
-        rank = np.int64(worth[turn.seen.cards[cell]]) * (MAX_AGE + 1) - turn.seen.age[cell]
+        rank = wide(worth[turn.seen.cards[cell]]) * (MAX_AGE + 1) - turn.seen.age[cell]
         if turn.mask[setup.cells + cell] and rank < least:
             worst, least = setup.cells + cell, rank
     return worst

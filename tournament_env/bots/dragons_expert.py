@@ -14,7 +14,7 @@ from tournament_env.bots.dragons_outlook import (
     spare_spells,
     wanted,
 )
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.engine.observers.dragons import View
 from tournament_env.rules.dragons import ROW_LENGTH, Kind
 from tournament_env.rules.table import NO_COLOUR
@@ -23,7 +23,7 @@ from tournament_env.rules.table import NO_COLOUR
 @jitable
 def wants(setup: Record, turn: Turn, view: View, known: np.ndarray, card: int) -> bool:
     """Whether to take a card that it could use."""
-    colour, is_champion = np.int64(setup.colour[card]), setup.kind[card] == Kind.CHAMPION
+    colour, is_champion = wide(setup.colour[card]), setup.kind[card] == Kind.CHAMPION
     if not (is_champion or view.burning[0]):
         return True
     lacking = lacking_in(setup, view, known, 0, colour)
@@ -39,7 +39,7 @@ def wants(setup: Record, turn: Turn, view: View, known: np.ndarray, card: int) -
 @jitable
 def threat(setup: Record, turn: Turn, view: View, known: np.ndarray, rival: int) -> int:
     """How much a fire on this rival is wanted. With bystanders, it waits until the last moment."""
-    lacking = lacking_in(setup, view, known, rival, np.int64(view.colour[rival]))
+    lacking = lacking_in(setup, view, known, rival, wide(view.colour[rival]))
     if follows(turn, Idea.TIME_ATTACKS) and setup.players > 2 and lacking > 1:
         return 0
     return OUT_OF_REACH - lacking if follows(turn, Idea.AIM_ATTACKS) else 1 + view.progress[rival]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.engine.observers.common import Cards
 from tournament_env.engine.observers.dragons import View
 from tournament_env.rules.dragons import ROW_LENGTH, Kind
@@ -15,10 +15,10 @@ OUT_OF_REACH = 2 * ROW_LENGTH
 @jitable
 def wanted(setup: Record, view: View, seat: int, kind: int) -> int:
     """How many cards of this kind the seat's row still takes."""
-    count = np.int64(view.burning[seat] * (kind == Kind.SMALL_SPELL))
+    count = wide(view.burning[seat] * (kind == Kind.SMALL_SPELL))
     for place in range(view.progress[seat] % ROW_LENGTH, ROW_LENGTH):
         count += setup.row[place] == kind
-    return int(count)
+    return count
 
 
 @jitable
@@ -43,7 +43,7 @@ def prospect(
 ) -> tuple[int, int]:
     """What the seat lacks, and in which colour: its own, or else the best that is unclaimed."""
     if view.colour[seat] != NO_COLOUR:
-        own = np.int64(view.colour[seat])
+        own = wide(view.colour[seat])
         return lacking_in(setup, view, known, seat, own), own
     least, best = OUT_OF_REACH, NO_COLOUR
     for colour in range(1, _COLOURS + 1):

@@ -29,7 +29,7 @@ from tournament_env.bots.maze_routes import (
     worst_spot,
 )
 from tournament_env.compiled.bits import Cells
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import scratch
 from tournament_env.engine.legal import first_choice
 from tournament_env.engine.observers.maze import View, read
@@ -106,7 +106,7 @@ def known_and_wanted(setup: Record, turn: Turn, view: View) -> Cells:
 @jitable
 def use_or_decline(setup: Record, turn: Turn, view: View) -> int:
     chart = chart_of(setup, view, 0, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
-    kind = np.int64(setup.kind[turn.seen.face_up_cards[0]])
+    kind = wide(setup.kind[turn.seen.face_up_cards[0]])
     choices = good_choices(setup, view, chart, own_plan(setup, turn.seen, view, chart), kind)
     if choices and kind < TILES and follows(turn, Idea.PICK_CARDS):
         choices = expert.most_open_steps(setup, chart, choices >> LAY) << LAY

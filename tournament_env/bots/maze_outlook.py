@@ -1,7 +1,5 @@
 """Which of the observer's moves in the maze keep to a good route."""
 
-import numpy as np
-
 from tournament_env.bots.common import is_any
 from tournament_env.bots.maze_routes import (
     FREE_TOLL,
@@ -13,7 +11,7 @@ from tournament_env.bots.maze_routes import (
     sides_on_route,
 )
 from tournament_env.compiled.bits import cells_equal
-from tournament_env.compiled.jit import Record, jitable, outlined
+from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.engine.observers.common import Cards
 from tournament_env.engine.observers.maze import View
 from tournament_env.rules.board import MAX_SPOTS, OBSTACLES, STEPS, TILES
@@ -54,7 +52,7 @@ def good_choices(setup: Record, view: View, chart: Chart, plan: Plan, kind: int)
 @jitable
 def ways_on(setup: Record, chart: Chart, tiles: int, stop: int) -> int:
     """The steps from this stop that begin a cheapest way, with these kinds of tile."""
-    ways = np.int64(0)
+    ways = wide(0)
     for step in range(STEPS):
         ways += cost_by(setup, chart, tiles, stop, step) == chart.to_go[stop]
-    return int(ways)
+    return ways

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tournament_env.compiled.bits import cells_equal, lowest_bit
-from tournament_env.compiled.jit import Record, jitable, outlined
+from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.compiled.raw import fill, scratch
 from tournament_env.engine.observers.maze import View
 from tournament_env.rules.board import (
@@ -91,7 +91,7 @@ def chart_of(setup: Record, view: View, seat: int, tolls: np.ndarray, to_go: np.
         tolls[spot] = FREE_TOLL if content == FREE else blocked
     dead_ends = view.remaining[setup.card[Kind.DEAD_END.value, NO_COLOUR] - 1]
     blockable = blockable_spots(setup, view.boards[seat]) if dead_ends else 0
-    return Chart(np.int64(view.figure[seat]), stock, blockable, tolls, to_go)
+    return Chart(wide(view.figure[seat]), stock, blockable, tolls, to_go)
 
 
 @jitable
@@ -122,7 +122,7 @@ def survey(setup: Record, chart: Chart) -> int:
                     least = min(least, cost_by(setup, chart, kinds, stop, step))
                 is_settled &= least == chart.to_go[stop]
                 chart.to_go[stop] = least
-    return int(np.int64(chart.to_go[chart.figure]))
+    return wide(chart.to_go[chart.figure])
 
 
 @jitable
@@ -201,8 +201,8 @@ def is_on_route(setup: Record, chart: Chart, plan: Plan, step: int, tile: int) -
         return False
     if plan.caution == Caution.LUCK:
         return True
-    spot = np.int64(setup.board.spot_beside[chart.figure, step // TURNS])
-    end = np.int64(setup.board.step_end[chart.figure, step])
+    spot = wide(setup.board.spot_beside[chart.figure, step // TURNS])
+    end = wide(setup.board.step_end[chart.figure, step])
     stock = chart.stock - one(tile)
     if plan.caution == Caution.OWN_TILES:
         stock &= one(Tile.CROSSING.value) - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tournament_env.compiled.jit import Record, jitable, outlined
+from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.compiled.raw import copy, scratch
 from tournament_env.engine.observers.common import Cards
 from tournament_env.engine.observers.quintets import View
@@ -46,7 +46,7 @@ def usable_fifths(setup: Record, seen: Cards, view: View, fifths: np.ndarray) ->
     """Fill MAX_PLAYERS zeros with a bit for each card that could end a seat's quintet."""
     for seat in range(setup.players):
         for card in range(1 + FULL_POOL, (setup.faces + 1) * seen.playing[seat]):
-            fifths[seat] |= np.int64(is_usable_fifth(view, setup, seat, card)) << card
+            fifths[seat] |= wide(is_usable_fifth(view, setup, seat, card)) << card
     return fifths
 
 
@@ -57,7 +57,7 @@ def run(setup: Record, stock: np.ndarray, pool: int, fifths: int) -> int:
     while True:
         card = HOLE
         if pool < FULL_POOL:
-            card = np.int64(setup.card[pool, NO_COLOUR])
+            card = wide(setup.card[pool, NO_COLOUR])
         else:
             for fifth in range(1 + FULL_POOL, setup.faces + 1):
                 card = fifth if (fifths >> fifth) & 1 and stock[fifth] else card
@@ -74,7 +74,7 @@ def round_after(
     setup: Record, seen: Cards, view: View, known: np.ndarray, fifths: np.ndarray, found: int
 ) -> tuple[int, int]:
     """The cards taken by the observer and by its rivals, if it finds this card now, or HOLE."""
-    stock, pool = scratch(CARD_CODES, np.int8), np.int64(view.pool[0])
+    stock, pool = scratch(CARD_CODES, np.int8), wide(view.pool[0])
     copy(stock, 0, known, CARD_CODES)
     stock[found] += 1
     fits = (fifths[0] >> found) & 1 if pool == FULL_POOL else setup.kind[found] == pool
@@ -83,7 +83,7 @@ def round_after(
     rivals = 0
     for seat in range(1, setup.players):
         if seen.playing[seat]:
-            rivals += run(setup, stock, np.int64(view.pool[seat]), fifths[seat])
+            rivals += run(setup, stock, wide(view.pool[seat]), fifths[seat])
     return own if is_hit else run(setup, stock, pool, fifths[0]), rivals
 
 
@@ -91,7 +91,7 @@ def round_after(
 def blind_flip(setup: Record, seen: Cards, view: View, known: np.ndarray) -> tuple[float, float]:
     """The cards that flipping an unknown one should gain the observer, and its mean rival."""
     fifths = usable_fifths(setup, seen, view, scratch(MAX_PLAYERS, np.int64))
-    own_anyway, rivals_anyway = round_after(setup, seen, view, known, fifths, np.int64(HOLE))
+    own_anyway, rivals_anyway = round_after(setup, seen, view, known, fifths, wide(HOLE))
     playing, can_spoil = 0, False
     for rival in range(1, setup.players):
         playing += seen.playing[rival]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import overload, register_jitable
 
@@ -17,6 +18,8 @@ from tournament_env.compiled.lean import LeanCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # One element of a structured array. Its fields are attributes in compiled code.
+# numba's int() keeps a byte a byte. Widening it lets one compiled callee serve all its callers.
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Without numba's runtime nothing can be allocated, and no reference is counted.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}

@@ -150,7 +150,7 @@ class OneGame:
         games.require_started()
         seat = names.index(one_of("agent", agent, names))
         mask = games.observe(games.all_rows, np.array([seat], np.int64), games.index_layout)[1][0]
-        legal = () if games.are_over(games.all_rows)[0] else np.flatnonzero(mask)
+        legal = () if games.are_over(games.all_rows)[0] else np.flatnonzero(mask).tolist()
         return described(view_of(games, 0, agent), [self.action_name(each) for each in legal])
 
     def history(self) -> list[str]:

@@ -108,7 +108,9 @@ class MaskedPPO(PPO):
         rollout_buffer.reset()
         callback.on_rollout_start()
         self._first_state = None if self.core_state is None else self.core_state.clone()
-        self._shown_by_step, self._advice, results = [], [], []
+        self._shown_by_step: list[np.ndarray] = []
+        self._advice: list[Tensor] = []
+        results = []
         teacher = self._teacher()
         if self.pool is not None:
             self.pool.keep_up(self.network, self.num_timesteps)
@@ -144,7 +146,7 @@ class MaskedPPO(PPO):
         rollout_buffer.compute_returns_and_advantage(last_values, self._last_episode_starts)
         self.logger.record("rollout/games", len(results))
         if results:
-            reward, wins = np.mean(results, axis=0, dtype=np.float64).tolist()
+            reward, wins = np.array(results, np.float64).mean(axis=0).tolist()
             self.logger.record("rollout/mean_reward", reward)
             self.logger.record("rollout/win_rate", wins)
         callback.on_rollout_end()

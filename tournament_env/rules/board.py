@@ -24,6 +24,7 @@ TURNS = 3
 STRAIGHT_ON = 1
 STEPS = SIDES * TURNS
 MAX_STOPS = MAX_SPOTS = 64  # A set of either is one machine word.
+MAX_TARGETS = 56  # So that every choice of a spot on any seat's board fits a byte.
 NOWHERE = -1  # In place of a stop or a spot.
 FAR = 127  # The distance of a stop with no way to the goal.
 OBSTACLES = 4
@@ -180,6 +181,11 @@ class Board:
         for gate in self._find(GATE):
             if gate[1] != self.fold - 1:
                 raise ValueError(f"the gate at {gate} must lie just left of the fold.")
+        if len(self.targets) > MAX_TARGETS:
+            raise ValueError(
+                f"it has {len(self.targets)} empty cells right of the fold, "
+                f"past the limit of {MAX_TARGETS}."
+            )
         if len(self.targets) < OBSTACLES:
             raise ValueError(
                 f"it has {len(self.targets)} empty cells right of the fold, "

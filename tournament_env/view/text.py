@@ -52,7 +52,7 @@ def _table(view: View, codes: dict[int, str]) -> tuple[list[str], list[str]]:
     for cell in view.returned:
         marks[cell], key[_RETURNED] = _RETURNED, "returned water"
 
-    known = np.flatnonzero(fields["cards"])
+    known = np.flatnonzero(fields["cards"]).tolist()
     faces = {cell: layout._variant.faces[fields["cards"][cell] - 1] for cell in known}
     for cell, face in faces.items():
         marks[cell] = codes[face.kind]

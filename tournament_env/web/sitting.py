@@ -65,7 +65,8 @@ class Game:
         if not self.awaits_person:
             return []
         mask = self._games.observe(self._rows, self._games.movers(self._rows))[1][0]
-        return [action_name(self.layout, self._games.records[0], a) for a in np.flatnonzero(mask)]
+        actions = np.flatnonzero(mask).tolist()
+        return [action_name(self.layout, self._games.records[0], each) for each in actions]
 
     def act(self, name: str) -> None:
         """Make the person's move. A bare number flips that card. A refusal changes nothing."""

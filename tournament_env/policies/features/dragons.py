@@ -4,7 +4,7 @@ import numpy as np
 
 from tournament_env.bots.common import count_known
 from tournament_env.bots.dragons_outlook import lacking_in, prospect, spare_spells
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import scratch
 from tournament_env.engine.observers.common import Cards, read_cards
 from tournament_env.engine.observers.dragons import View, read
@@ -33,7 +33,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
         describe_needs(view, setup, seat, out)
     least = prospect(setup, seen, view, known, 0)[0]
     for card in range(1, setup.faces + 1):
-        colour = np.int64(setup.colour[card])
+        colour = wide(setup.colour[card])
         if setup.kind[card] == Kind.FIRE:
             out.faces[card, OfFace.HOSTILE.value] = ONE
             victim = fire_victim(view, setup, colour)

@@ -14,7 +14,7 @@ from tournament_env.bots.maze_routes import (
     measure_traffic,
     survey,
 )
-from tournament_env.compiled.jit import Record, jitable, outlined
+from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.compiled.raw import scratch
 from tournament_env.engine.observers.common import Cards, read_cards
 from tournament_env.engine.observers.maze import View, read
@@ -58,7 +58,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
     plan = own_plan(setup, seen, view, chart) if view.chain[0] > 0 else Plan(0, 0)
     out.seats[0, COST], out.seats[0, CAUTION] = fixed(plan.cost / 4), fixed(plan.caution / 2)
     for card in range(1, setup.faces + 1):
-        kind = np.int64(setup.kind[card])
+        kind = wide(setup.kind[card])
         if maze.can_use(view, setup, 0, card):
             is_good = kind == Kind.CUP or good_choices(setup, view, chart, plan, kind) != 0
             out.faces[card, OfFace.USABLE.value] = ONE
@@ -73,7 +73,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
     if seen.decision == Decision.LAY or seen.decision == Decision.CLEAR:
         describe_uses(seen, view, setup, chart, plan, offered, out)
     elif seen.decision == Decision.OBSTACLE:
-        describe_targets(view, setup, offered, setup.players - 1, np.int64(maze.OBSTACLE), out)
+        describe_targets(view, setup, offered, setup.players - 1, wide(maze.OBSTACLE), out)
     elif seen.decision == Decision.BLOCK:
         for victim in range(1, setup.players):
             first = maze.first_block(setup) + (victim - 1) * setup.board.targets
@@ -122,7 +122,7 @@ def describe_uses(
     out: Described,
 ) -> None:
     """The steps that the face-up tile can make, or the obstacles that its twin can clear."""
-    kind = np.int64(setup.kind[seen.face_up_cards[0]])
+    kind = wide(setup.kind[seen.face_up_cards[0]])
     if kind == Kind.DEAD_END or kind == Kind.CUP:
         return
     good, known = good_choices(setup, view, chart, plan, kind), 0

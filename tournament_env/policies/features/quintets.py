@@ -12,7 +12,7 @@ from tournament_env.bots.quintets_outlook import (
     usable_fifths,
 )
 from tournament_env.compiled.bits import count_bits
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import copy, scratch
 from tournament_env.engine.observers.common import Cards, read_cards
 from tournament_env.engine.observers.quintets import View, read
@@ -116,7 +116,7 @@ def describe_outlook(
             if (fifths[seat] >> card) & 1 and known[card]:
                 out.seats[seat, KNOWS_FIFTH] = ONE
         if seen.playing[seat]:
-            taken = run(setup, stock, np.int64(view.pool[seat]), fifths[seat])
+            taken = run(setup, stock, wide(view.pool[seat]), fifths[seat])
             out.seats[seat, RUN] = fixed(taken / 3)
     lacking = QUINTET - count_bits(places_known(setup, view, known))
     out.seats[0, LACKING], out.seats[0, IS_SURE] = fixed(lacking / 2), ONE * (lacking == 0)
