@@ -31,8 +31,7 @@ def test_last_12_is_measured_at_a_capacity_of_12(studied):
 def test_so_is_a_size_between_those_of_the_curve(studied):
     result, by_spec = studied
     assert 11 not in [point["k"] for point in result["curve"]]
-    low, high = by_spec["last:11"]["equivalent_capacity_ci"]
-    assert 10 < low < high < 12.5
+    assert 10 < by_spec["last:11"]["equivalent_capacity"] < 12
 
 
 def test_the_ends_of_the_curve(studied):

@@ -54,7 +54,7 @@ def table(page, task, pace="0", **options):
 
 
 def await_person(page):
-    page.wait_for_function("!isBusy && (state.legal.length > 0 || state.verdict !== null)")
+    page.wait_for_selector("body[aria-busy=false]")
 
 
 def click_to_the_end(page, game):
@@ -103,10 +103,11 @@ def test_the_keyboard_works_a_card_shows_and_hides_and_a_reload_keeps_the_game(p
         page.fill("#move", "flop")
         page.keyboard.press("Enter")
         expect(page.locator("#last")).to_contain_text("no action 'flop'")
-        turn = page.evaluate("state.turn")
+        before, moves = page.locator("main").inner_html(), len(game.events)
         page.reload()
         await_person(page)
-        assert page.evaluate("state.turn") == turn != "0.0"
+        assert len(game.events) == moves > 1
+        assert page.locator("#seats").inner_html() in before
         page.get_by_role("button", name="Rules").click()
         expect(page.locator("#rules")).to_contain_text("golden egg")
 

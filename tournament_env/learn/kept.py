@@ -27,7 +27,10 @@ _GAMES, _DECISIONS = 128, 300
 
 def slots_by_use(agent: Any, recipe: Recipe) -> np.ndarray:
     """The mean number of cards of each use that the agent holds when it has done forgetting."""
-    settings = recipe.options | {"opponents": recipe.opponents, "memory": recipe.memory}
+    settings: dict[str, Any] = recipe.options | {
+        "opponents": recipe.opponents,
+        "memory": recipe.memory,
+    }
     seat = OneSeat(recipe.task, _GAMES, 0, deals="validation", **settings)
     player, encoder = make_agent(agent, seat.layout, _GAMES), Encoder(seat.layout)
     rows = fresh = seat.games.all_rows

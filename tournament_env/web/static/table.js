@@ -17,7 +17,7 @@ function button(text, onclick) {
 async function request(verb, action) {
   clearTimeout(timer);
   isBusy = true;
-  document.body.dataset.ready = "false";
+  document.body.ariaBusy = "true";
   const body = JSON.stringify({ turn: state?.turn, action });
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body };
   try {
@@ -35,9 +35,9 @@ async function request(verb, action) {
 function settle() {
   isBusy = false;
   draw(false);
-  document.body.dataset.ready = "true";
-  if (!state.legal.length && !state.verdict && !state.is_stuck) request("advance");
-  else document.querySelector("#seats [data-action]")?.scrollIntoView({ block: "nearest" });
+  if (!state.legal.length && !state.verdict && !state.is_stuck) return request("advance");
+  document.body.ariaBusy = "false";
+  document.querySelector("#seats [data-action]")?.scrollIntoView({ block: "nearest" });
 }
 
 function move(action) {

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import tournament_env as te
-from tournament_env.engine import games, layout, threads
 from tournament_env.engine.observers import common
+from tournament_env.envs.trajectories import Transitions
 from tournament_env.rules.table import Decision
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
@@ -33,8 +33,7 @@ def test_the_tables_agree_with_the_code():
     assert first_column("Field") == list(common.fields(te.Layout("egg")._variant))
     assert set(first_column("Method")) == {name for name in vars(te.Batch) if name[0] != "_"}
     assert ", ".join(f"{d.value} {d.name.lower().replace('_', ' ')}" for d in Decision) in PAGE
-    for limit in (games.MAX_GAMES, layout.MAX_STEPS, threads.MAX_THREADS):
-        assert f"| {limit:,} |" in PAGE
+    assert all(f"`{name}`" in PAGE[PAGE.index("| Transition") :] for name in Transitions._fields)
 
 
 @pytest.mark.parametrize("name", te.__all__)
