@@ -63,10 +63,11 @@ def _state(sitting: Sitting) -> dict[str, Any]:
             }
             for seat, name in enumerate(game.names)
         ],
+        "seat": game.seat,
         "legal": legal,
         "is_out": not view.value("playing", game.seat),
         "last": last.text if last else "",
-        # Older lines do not say where a card lay: remembering is the game.
+        # Attacks alone, whose cards have left the table. A log of flips would do the remembering.
         "log": [event.text for event in game.events if event.victim is not None][-_LOG_LINES:],
         "verdict": sitting.verdict() if game.is_over else None,
         "replays": [each.layout.task for each in sitting.games] if sitting.is_over else [],

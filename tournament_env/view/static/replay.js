@@ -28,7 +28,7 @@ function markOf(frame, beliefs, cell) {
 function seatPanel(frame, seat) {
   const panel = element("div", "", frame.mover === seat ? "seat moving" : "seat");
   const [title, picture] = [element("p"), element("div")];
-  title.append(element("b", `player_${seat}`), ` ${data.agents[seat]}: ${frame.status[seat]}`);
+  title.append(element("b", `player_${seat}`), ` (${data.agents[seat]}): ${frame.status[seat]}`);
   picture.innerHTML = data.panels[frame.panels[seat]];
   panel.append(title, picture);
   return panel;

@@ -2,6 +2,7 @@
 // Only the server's own drawings go in as markup. Names and events go in as text.
 const byId = (id) => document.getElementById(id);
 const ON_BOARD = /^(lay|clear|obstacle|block) /;
+const NEAREST = { block: "nearest" };
 let state = null;
 let isBusy = true; // A request is under way, or a card is being shown.
 let timer = null;
@@ -29,6 +30,7 @@ async function request(verb, action) {
   const fades = isNews && state.shown.some((card) => !card.stays);
   const pause = fades || (isNews && !state.legal.length) ? Number(byId("pace").value) : 0;
   draw(isNews);
+  (state.verdict ? byId("end") : byId("cards")).scrollIntoView(NEAREST);
   timer = setTimeout(settle, fades ? pause : pause / 2);
 }
 
@@ -37,7 +39,7 @@ function settle() {
   draw(false);
   if (!state.legal.length && !state.verdict && !state.is_stuck) return request("advance");
   document.body.ariaBusy = "false";
-  document.querySelector("#seats [data-action]")?.scrollIntoView({ block: "nearest" });
+  document.querySelector("#seats [data-action]")?.closest(".seat").scrollIntoView(NEAREST);
 }
 
 function move(action) {
@@ -61,8 +63,11 @@ function drawCards(showsAll) {
   state.backs.forEach((back, cell) => {
     const card = table.children[cell];
     const face = state.shown.find((each) => each.cell === cell && (showsAll || each.stays));
-    const edge = { 0: "first", [state.width - 1]: "final" }[cell % state.width] ?? "";
-    card.className = `card ${edge} ${face ? "flipped" : back ? "" : "hole"}`;
+    card.className = `card ${face ? "flipped" : back ? "" : "hole"}`;
+    // A card grows while it is shown, and inward at an edge. One that stays would hide others.
+    const across = { 0: "left", [state.width - 1]: "right" }[cell % state.width] ?? "center";
+    card.style.transformOrigin = `${across} ${cell < state.width ? "top" : "center"}`;
+    card.classList.toggle("passing", Boolean(face) && !face.stays);
     card.innerHTML = face?.picture ?? back ?? "";
     card.tabIndex = cell === focused ? 0 : -1;
     card.ariaLabel = `${cell}: ${face?.name ?? (back ? "face down" : "hole")}`;
@@ -75,8 +80,9 @@ function drawSeats() {
   byId("seats").replaceChildren(...state.seats.map((seat, number) => {
     const panel = element("div", "", seat.is_moving ? "seat moving" : "seat");
     const [title, picture] = [element("p"), element("div")];
-    title.append(element("b", `player_${number}`), ` ${seat.name}: ${seat.status}`);
+    title.append(element("b", `player_${number}`), ` (${seat.name}): ${seat.status}`);
     picture.innerHTML = seat.picture;
+    panel.classList.toggle("own", number === state.seat);
     panel.append(title, picture);
     return panel;
   }));
