@@ -52,6 +52,7 @@ def command(
     print(
         f"\nThe learning curve is in {out / CURVE}.\n\nTry next:\n"
         f"  tournament arena {recipe.task} {folder}@last:16 saboteur@last:16   # with less memory\n"
+        f"  tournament play {recipe.task} {folder}@last:8 --web   # play against it\n"
         "  tournament train maze   # another task; `tournament list` shows them all\n"
         f"  tensorboard --logdir {shlex.quote(str(out / TENSORBOARD))}"
     )

@@ -1,6 +1,7 @@
 """The command's entry point. It turns bad input into one message and an exit code."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -39,6 +40,8 @@ for found in pkgutil.iter_modules([os.path.dirname(__file__)]):
 
 def main() -> None:
     """Set TOURNAMENT_DEBUG=1 to see the traceback behind an error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tournament")
     except (ValueError, OSError, MissingExtraError) as error:
