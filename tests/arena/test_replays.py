@@ -1,4 +1,5 @@
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -171,3 +172,11 @@ def test_only_a_real_game_is_a_replay():
     for other in (env.resample("player_0", 0), te.Batch("dragons", 2)):
         with pytest.raises(ValueError, match="replay"):
             te.Replay.of(other)
+
+
+def test_a_result_pickles_whatever_its_agents():
+    result = te.evaluate("dragons", [lambda *given: te.make_agent("greedy", *given)], 4)
+    again = pickle.loads(pickle.dumps(result))
+    assert again == result and len(again.rows) == 16
+    with pytest.raises(ValueError, match="has replays"):
+        again.replay(0)

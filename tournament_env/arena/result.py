@@ -28,6 +28,10 @@ class Result(dict[str, Any]):
         super().__init__(summary)
         self._rows, self._matches = rows, matches
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy does without the agents, which may not pickle, and so without replays."""
+        return vars(self) | {"_matches": ()}
+
     @functools.cached_property
     def rows(self) -> Any:
         """A pandas DataFrame with a row for each game and seat."""
