@@ -54,7 +54,7 @@ def plot_curves(runs: Mapping[str, Path], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     wins.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    reward.legend(frameon=False)
+    figure.legend(*reward.get_legend_handles_labels(), loc="outside right center", frameon=False)
     save_picture(figure, path)
 
 
