@@ -3,6 +3,7 @@
 It is a script, because Ray reads its switches at import and leaves threads behind.
 """
 
+import inspect
 import json
 import os
 import sys
@@ -61,7 +62,9 @@ ray._private.services.node_ip_address_from_perspective = refuse_probe
 # asks the cloud providers' metadata addresses where it runs. Tasks do not need it.
 ray._private.node.Node.start_api_server = lambda *_, **__: None
 
-cluster = Cluster(enable_token_auth=False)
+# Newer versions would otherwise write a token into the home folder.
+has_tokens = "enable_token_auth" in inspect.signature(Cluster).parameters
+cluster = Cluster(enable_token_auth=False) if has_tokens else Cluster()
 # With a TPU, Ray would ask a metadata address about that too.
 node = {"node_ip_address": LOOPBACK, "resources": {"TPU": 0}, "include_log_monitor": False}
 try:

@@ -4,6 +4,7 @@ import pytest
 from envs.support import assert_nothing_shared, choose_all, env_id, forbidden, plain, row_of
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
+from packaging.version import Version
 
 import tournament_env as te
 
@@ -65,7 +66,9 @@ def test_a_stateful_opponent_starts_afresh_in_each_game():
 
 
 @every_mode
-def test_episode_statistics_agree_with_a_count_by_hand(mode):
+def test_episode_statistics_agree_with_a_count_by_hand(mode, request):
+    if mode is AutoresetMode.SAME_STEP and Version(gymnasium.__version__) < Version("1.4"):
+        request.applymarker(pytest.mark.xfail(reason="The wrapper skips a step.", strict=True))
     envs = RecordEpisodeStatistics(make(5, autoreset_mode=mode, max_steps=18))
     returns, lengths, episodes = np.zeros(5), np.zeros(5, int), 0
     for result in run(envs, 40):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import tournament_env as te
+
 pytestmark = pytest.mark.installs
 ROOT = Path(__file__).parents[2]
 CORE = """
@@ -48,9 +50,11 @@ class Environment:
     def install(self, *requirements):
         self.run("pip", "install", "--constraint", ROOT / "constraints.txt", *requirements)
 
-    def arena(self, agent):
+    def assert_plays_as_the_checkout(self, agent):
         words = ("arena", "dragons", agent, "greedy", "--games", 400, "--workers", 2, "--json")
-        return json.loads(self.run("tournament", *words).stdout)["entrants"][0]["win_rate"]
+        installed = json.loads(self.run("tournament", *words).stdout)["entrants"]
+        expected = te.evaluate("dragons", [agent, "greedy"], games=400)["entrants"]
+        assert [each["win_rate"] for each in installed] == [each["win_rate"] for each in expected]
 
     def forbid_writing(self):
         """Files stand where caches would go, which stops even the superuser."""
@@ -71,22 +75,22 @@ def test_a_wheel_works_without_extras_and_then_read_only_with_train(tmp_path):
     (wheel,), place = wheels.iterdir(), Environment(tmp_path)
     place.install(wheel)
     place.run("python", "-c", CORE)
-    assert place.arena("expert") > 0.25
+    place.assert_plays_as_the_checkout("expert")
     assert "[train]" in place.run("tournament", "demo", code=2).stderr
 
     place.install(f"{wheel}[train]")
     place.forbid_writing()
     assert "saboteur" in place.run("tournament", "demo", "--steps", 20_000, "--games", 8).stdout
-    assert place.arena("ppo") > 0.25
+    place.assert_plays_as_the_checkout("ppo")
 
 
 def test_a_git_url_carries_the_agents_and_recipes(tmp_path):
     place = Environment(tmp_path)
-    place.install(f"tournament-env @ git+{ROOT.as_uri()}")
+    place.install(f"git+{ROOT.as_uri()}")
     listed = json.loads(place.run("tournament", "list", "--json").stdout)
     assert {agent["name"] for agent in listed["agents"]} == {"ppo", "ppo-recurrent", "ppo-slots"}
     assert "demo" in {recipe["name"] for recipe in listed["recipes"]}
-    assert place.arena("expert") > 0.25
+    place.assert_plays_as_the_checkout("expert")
 
 
 def test_the_lowest_versions_pass_the_tests(tmp_path):

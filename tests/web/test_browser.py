@@ -21,6 +21,12 @@ pytestmark = [
     pytest.mark.xdist_group("browser"),
 ]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+# The page keeps the record, since on a busy machine a poll can miss a card that shows briefly.
+RECORD_CARD_9 = """() => {
+  window.labels = [];
+  const record = () => labels.push(document.querySelectorAll("#cards button")[9].ariaLabel);
+  new MutationObserver(record).observe(document.body, {subtree: true, attributes: true});
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -93,13 +99,14 @@ def test_a_game_is_played_to_the_end_by_clicking(page, task, verbs):
 def test_the_keyboard_works_a_card_shows_and_hides_and_a_reload_keeps_the_game(page):
     with table(page, "dragons", pace="700") as game:
         await_person(page)
+        page.evaluate(RECORD_CARD_9)
         page.locator("#cards button").first.focus()
         for key in ("ArrowDown", "ArrowRight", "Enter"):
             page.keyboard.press(key)
-        card = page.locator("#cards button").nth(9)
-        expect(card).to_have_attribute("aria-label", f"9: {game.events[0].card}")
-        expect(card).to_have_attribute("aria-label", "9: face down")
         await_person(page)
+        labels = page.evaluate("labels")
+        assert f"9: {game.events[0].card}" in labels
+        assert labels[-1] == "9: face down"
         page.fill("#move", "flop")
         page.keyboard.press("Enter")
         expect(page.locator("#last")).to_contain_text("no action 'flop'")

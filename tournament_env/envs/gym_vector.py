@@ -29,10 +29,10 @@ class GymVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
         **settings: Any,
     ) -> None:
         """`settings` are those of `OneSeat`."""
+        self._window = Window()  # First, since an older Gymnasium closes even a refused env.
         self.autoreset_mode = _read_mode(autoreset_mode)
         self.render_mode = common.check_render_mode(render_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, **common.render_metadata()}
-        self._window = Window()
         self._core = OneSeat(task, num_envs, None, **settings)
         self.layout, self._rows = self._core.layout, self._core.games.all_rows
         self.num_envs = len(self._rows)
