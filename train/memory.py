@@ -33,7 +33,8 @@ try:
     # 1. A recipe, and what we change in it.
     if arguments.kind == "recurrent":
         # It is shown only what was flipped since its last decision. The core must keep the rest.
-        recipe = load_recipe("recurrent-medium").replace(network={"core": arguments.core})
+        tuned = arguments.core if arguments.core in ("gru", "attention") else "medium"
+        recipe = load_recipe(f"recurrent-{tuned}").replace(network={"core": arguments.core})
         yardstick = "saboteur@perfect"
     else:
         # Whenever it holds too many cards, it is asked which one to forget.

@@ -83,6 +83,18 @@ def test_a_core_remembers_within_a_game_and_not_across_games(name):
     assert change[:, 0].max() == 0 < change[:, 1].max()
 
 
+@pytest.mark.parametrize("task", ["dragons", "egg", "maze"])
+def test_a_cores_input_is_zero_unless_a_card_was_shown_or_dealt(task):
+    layout, observations, masks = positions(task, "recent")
+    network, given = FaceNetwork(layout, Shape(core="cells")), []
+    network.recall.core.register_forward_pre_hook(lambda _, arguments: given.append(arguments[0]))
+    NetworkAgent(network, len(masks), seed=0).act(observations, masks, np.arange(len(masks)))
+    fields = layout.split(observations)
+    has_news = (fields["seen"] | fields["dealt"]) != 0
+    assert 0 < has_news.mean() < 0.5
+    assert np.array_equal(given[0][0].any(dim=-1), has_news)
+
+
 def test_an_agent_keeps_a_state_for_each_game_and_drops_it_on_reset():
     layout, observations, masks = positions("dragons", "recent", steps=6)
     network, rows = opinionated(layout, core="cells"), np.array([40, 40, 40])

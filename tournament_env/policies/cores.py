@@ -2,9 +2,10 @@
 
     core(inputs, state, starts) -> (outputs, state)
 
-`inputs` and `outputs` have the shape (steps, games, cells, width). `starts`, of shape
-(steps, games), is true at a game's first decision, before which the core must forget all. `state`
-is None at first, and then what the core returned: one tensor whose first axis is the games.
+`inputs` and `outputs` have the shape (steps, games, cells, width). A cell's input is zero unless
+its card was just shown or dealt. `starts`, of shape (steps, games), is true at a game's first
+decision, before which the core must forget all. `state` is None at first, and then what the core
+returned: one tensor whose first axis is the games.
 """
 
 import torch

@@ -16,8 +16,9 @@ class Recall(nn.Module):
     def __init__(self, encoder: Encoder, shape: Shape) -> None:
         super().__init__()
         self.name, self.groups, width = shape.core, encoder.groups, shape.cell_width
-        # A token is a cell's group, whether it holds a face-down card, and whether that is new.
-        self.embed = nn.Embedding(4 * self.groups, width)
+        # A token is a cell's group, and whether its card is new. A cell without news embeds to
+        # zero: otherwise such cells drown the few cards shown, in any core that mixes cells.
+        self.embed = nn.Embedding(2 * self.groups, width, padding_idx=UNKNOWN)
         self.read = nn.Linear(width, self.groups)
         with torch.no_grad():
             self.read.bias[UNKNOWN] = _PRIOR_OF_UNKNOWN
@@ -36,7 +37,7 @@ class Recall(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Probabilities of shape (steps, games, groups, cells), and the next state."""
         groups = features.group.long()
-        inputs = self.embed(groups + self.groups * (features.face_down + 2 * features.dealt).long())
+        inputs = self.embed(groups + self.groups * features.dealt.long())
         outputs, state = self._run_core(inputs, state, starts)
         cells = outputs.flatten(0, 1).mT
         weights = self.read.weight.expand(len(cells), -1, -1)

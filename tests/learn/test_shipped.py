@@ -1,0 +1,37 @@
+"""The trained agents in agents/, against their cards."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import tournament_env as te
+from tournament_env.learn import load_recipe
+
+FOLDERS = sorted((Path(__file__).parents[2] / "agents").glob("ppo*/*/"))
+every_agent = pytest.mark.parametrize("folder", FOLDERS, ids=lambda f: f"{f.parent.name}/{f.name}")
+
+
+def test_all_are_here():
+    assert len(FOLDERS) == 8 + 3 + 2
+
+
+@every_agent
+def test_the_cards_command_names_the_recipe_that_made_the_agent(folder):
+    name = re.search(r"tournament train (\S+)", (folder / "README.md").read_text("utf-8"))[1]
+    used = load_recipe(folder / "recipe.toml")
+    assert used == load_recipe(name).replace(seed=used.seed)
+    decisions = json.loads((folder / "agent.json").read_text())["decisions"]
+    assert 0 <= decisions - used.steps < used.ppo.games * used.ppo.rollout
+
+
+@every_agent
+def test_it_loads_by_name_and_plays_about_as_its_card_says(folder):
+    """A change in the meaning of a feature would leave the weights loadable, and useless."""
+    recipe, card = load_recipe(folder / "recipe.toml"), (folder / "README.md").read_text("utf-8")
+    rival, reward = re.search(r"\(shipped\) \| `(.+?)` .*?\] \| (\S+)", card).groups()
+    agents = [folder.parent.name, rival]
+    entrant = te.evaluate(recipe.task, agents, 400, strict=True, **recipe.options)["entrants"][0]
+    assert entrant["memory"] == recipe.memory
+    assert entrant["mean_reward"] == pytest.approx(float(reward), abs=0.12)
