@@ -2,14 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 import tournament_env as te
 from tournament_env.learn import load_recipe
+from tournament_env.policies.trained import agents_in, shipped_agents
 
-FOLDERS = sorted((Path(__file__).parents[2] / "agents").glob("ppo*/*/"))
+FOLDERS = [folder for family in shipped_agents().values() for folder in agents_in(family)]
 every_agent = pytest.mark.parametrize("folder", FOLDERS, ids=lambda f: f"{f.parent.name}/{f.name}")
 
 
