@@ -1,9 +1,11 @@
-"""All that is public, as text. Run this file to print it.
+"""All that is public, as text.
 
-A release may add lines to surface.txt. It may never change or drop one.
+surface.txt is what the first release had, and never changes. surface-added.txt is what has been
+added since, so that nothing becomes public by accident. Run this file to print the latter.
 """
 
 import inspect
+from pathlib import Path
 
 import typer
 
@@ -13,6 +15,8 @@ from tournament_env.cli.main import app
 from tournament_env.engine.registry import REGISTRY
 from tournament_env.envs.aec import Env
 from tournament_env.envs.gym import GymEnv
+
+HERE = Path(__file__).parent
 
 
 def call(name, function):
@@ -46,5 +50,22 @@ def surface():
             yield from (f"tournament {name} {f}" for f in parameter.opts + parameter.secondary_opts)
 
 
+def pinned(name):
+    return set((HERE / name).read_text().splitlines())
+
+
+def extends(line, released):
+    """Whether a signature is a released one with more parameters, all optional and at the end."""
+    if "(" not in released or not line.startswith(released.partition("(")[0] + "("):
+        return line == released
+    was, now = (each.partition("(")[2][:-1].split(", ") for each in (released, line))
+    if was[-1].startswith("**") and was.pop() != now.pop():
+        return False
+    is_call = not released.startswith("tournament/")  # A task's line lists its options.
+    added = now[len(was) :] if was != [""] else now
+    is_optional = all("=" in each or each in ("*", "") or not is_call for each in added)
+    return was in (now[: len(was)], [""]) and is_optional
+
+
 if __name__ == "__main__":
-    print(*sorted(set(surface())), sep="\n")
+    print(*sorted(set(surface()) - pinned("surface.txt")), sep="\n")

@@ -1,4 +1,7 @@
-"""Whatever a parser is fed, it gives a result or a `ValueError`."""
+"""Whatever a parser is fed, it gives a result or a `ValueError`.
+
+Each test also has an example that is valid, so that it fails if everything is refused.
+"""
 
 import contextlib
 import json
@@ -7,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -23,7 +26,12 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 many = settings(max_examples=150)
-refusal = contextlib.suppress(ValueError)
+BOARD, RECIPE = ((SAMPLES / name).read_bytes() for name in ("board.txt", "run/recipe.toml"))
+HEADER = (SAMPLES / "run" / "weights.safetensors").read_bytes()[:1500]
+
+
+def refusal(*, unless):
+    return contextlib.nullcontext() if unless else contextlib.suppress(ValueError)
 
 
 def pieces(*words):
@@ -42,8 +50,9 @@ def damaged(draw, data):
 @given(
     pieces("greedy", "expert", "@", "last:", "8", "+no-", "passes", ",notice=", ":", "/", "~", "\0")
 )
+@example("expert+no-passes@last:8")
 def test_agent_names(name):
-    with refusal:
+    with refusal(unless=name == "expert+no-passes@last:8"):
         assert callable(te.make_agent(name, te.Layout("dragons")).act)
 
 
@@ -51,18 +60,20 @@ def test_agent_names(name):
 @given(
     name=pieces("flip", "lay", "block", "obstacle", "decline", " ", " 1", " 9", "-", "²") | VALUES
 )
+@example(name="Flip  9")
 def test_action_names(name):
     env = te.env("maze")
     env.reset(seed=0)
-    with refusal:
+    with refusal(unless=name == "Flip  9"):
         assert env.action_name(env.parse_action(name)) == " ".join(name.lower().split())
 
 
 @many
-@given(data=damaged((SAMPLES / "board.txt").read_bytes()))
+@given(data=damaged(BOARD))
+@example(data=BOARD)
 def test_boards(data, tmp_path):
     (tmp_path / "board.txt").write_bytes(data)
-    with refusal:
+    with refusal(unless=data == BOARD):
         batch = te.Batch("maze", 4, board=tmp_path / "board.txt")
         step = batch.reset()
         for _ in range(60):
@@ -71,10 +82,11 @@ def test_boards(data, tmp_path):
 
 
 @many
-@given(data=damaged((SAMPLES / "run" / "recipe.toml").read_bytes()))
+@given(data=damaged(RECIPE))
+@example(data=RECIPE)
 def test_recipes(data, tmp_path):
     (tmp_path / "recipe.toml").write_bytes(data)
-    with refusal:
+    with refusal(unless=data == RECIPE):
         assert load_recipe(tmp_path / "recipe.toml").layout.players in (2, 3, 4)
 
 
@@ -83,26 +95,29 @@ def test_recipes(data, tmp_path):
     key=st.sampled_from(list(json.loads((SAMPLES / "run" / "agent.json").read_text()))),
     value=VALUES,
 )
+@example(key="decisions", value=5)
 def test_agent_descriptions(key, value, tmp_path):
     shutil.copy(SAMPLES / "run" / "weights.safetensors", tmp_path)
     description = json.loads((SAMPLES / "run" / "agent.json").read_text()) | {key: value}
     (tmp_path / "agent.json").write_text(json.dumps(description))
-    with refusal:
+    with refusal(unless=(key, value) == ("decisions", 5)):
         assert callable(te.make_agent(tmp_path, te.Layout("dragons", players=2)).act)
 
 
-@given(data=damaged((SAMPLES / "run" / "weights.safetensors").read_bytes()[:1500]))
+@given(data=damaged(HEADER))
+@example(data=HEADER)
 def test_agent_weights(data, tmp_path):
     shutil.copy(SAMPLES / "run" / "agent.json", tmp_path)
     rest = (SAMPLES / "run" / "weights.safetensors").read_bytes()[1500:]
     (tmp_path / "weights.safetensors").write_bytes(data + rest)
-    with refusal:
+    with refusal(unless=data == HEADER):
         assert callable(te.make_agent(tmp_path, te.Layout("dragons", players=2)).act)
 
 
 @pytest.mark.filterwarnings("ignore:An action that action_mask forbids")
 @many
 @given(arrays.arrays(arrays.scalar_dtypes(), st.sampled_from([(4,), (8,), (4, 1), ()])))
+@example(np.arange(8, dtype=np.uint16))
 def test_arrays_of_actions(actions):
     batch = te.Batch("egg", 4)
     batch.reset()
@@ -110,6 +125,7 @@ def test_arrays_of_actions(actions):
     try:
         carried_out = batch.step(actions).action
     except ValueError:
+        assert actions.tolist() != [0, 2, 4, 6] or actions.dtype.kind not in "iu"
         assert np.array_equal(batch.state(), before)
     else:
         assert actions.dtype.kind in "iu"
