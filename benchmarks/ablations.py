@@ -9,9 +9,9 @@ import typer
 from tables import reward, table, wins
 
 import tournament_env as te
-from tournament_env.bots.common import Bot, Idea
-from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.protocol import Entrant
+from tournament_env.engine.agents import Entrant
+from tournament_env.kit.bots import Bot, Idea
+from tournament_env.kit.memories.spec import parse_memory
 
 IDEAS = {
     ("dragons", 4): (Idea.HOLD_BACK, Idea.PICK_CARDS, Idea.TIME_ATTACKS, Idea.AIM_ATTACKS),

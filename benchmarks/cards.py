@@ -14,14 +14,14 @@ import typer
 from tables import reward, table, wins
 
 import tournament_env as te
-from tournament_env.arena.blocks import with_interval
-from tournament_env.files import write_text
+from tournament_env.arena.reports.blocks import with_interval
 from tournament_env.learn import load_recipe
 from tournament_env.learn.curve import plot_curves
 from tournament_env.learn.recipe import Recipe
 from tournament_env.learn.run import CURVE, KEPT, RECIPE, read_summary
 from tournament_env.policies.trained import DESCRIPTION, WEIGHTS
 from tournament_env.speed.timing import machine
+from tournament_env.support.files import write_text
 
 AGENTS = Path(__file__).parents[1] / "agents"
 GAMES, VALIDATION_GAMES = 20_000, 6000

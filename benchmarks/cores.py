@@ -10,7 +10,7 @@ import typer
 from tables import table, wins
 
 import tournament_env as te
-from tournament_env.arena.blocks import with_interval
+from tournament_env.arena.reports.blocks import with_interval
 from tournament_env.learn.curve import plot_curves
 from tournament_env.learn.run import read_summary
 

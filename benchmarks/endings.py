@@ -10,7 +10,7 @@ import typer
 from tables import table
 
 import tournament_env as te
-from tournament_env.arena.match import CHUNK_GAMES, Match, entrants_for
+from tournament_env.arena.contests.match import CHUNK_GAMES, Match, entrants_for
 
 BOTS = ("greedy", "saboteur", "expert")
 MEMORIES = ("perfect", "last:8", "last:16", "decay:20", "slots:8", "last:16,notice=0.7")

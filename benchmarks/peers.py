@@ -23,10 +23,10 @@ from popgym.envs.concentration import ConcentrationEasy
 
 import tournament_env as te
 from tournament_env.cli.common import AsJson, print_json, print_table, progress_bar
-from tournament_env.files import atomic
 from tournament_env.speed.survey import GAMES
 from tournament_env.speed.timing import Workload, alternate, machine, spread
 from tournament_env.speed.workloads import AEC_STEPS, aec, batch
+from tournament_env.support.files import atomic
 
 BATCHED, SINGLE = f"{GAMES:,} games at once", "One game at a time"
 YARDSTICKS = {BATCHED: "pgx tic_tac_toe", SINGLE: "PettingZoo tictactoe"}

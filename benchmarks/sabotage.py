@@ -14,9 +14,9 @@ import typer
 from matplotlib.figure import Figure
 from tables import reward, table
 
-from tournament_env.arena.compare import paired_difference
-from tournament_env.arena.match import Match, entrants_for
-from tournament_env.arena.runner import Runner
+from tournament_env.arena.contests.compare import paired_difference
+from tournament_env.arena.contests.match import Match, entrants_for
+from tournament_env.arena.jobs.runner import Runner
 from tournament_env.cli.common import progress_bar
 from tournament_env.learn import load_recipe
 from tournament_env.learn.curve import save_picture

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tournament_env.arena.blocks import percent, signed, with_interval
+from tournament_env.arena.reports.blocks import percent, signed, with_interval
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -7,21 +7,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tournament_env.engine.batch import Batch, Step
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import TASKS
 from tournament_env.envs.factories import env, sb3_env
 from tournament_env.envs.factories import register as _register
 from tournament_env.envs.trajectories import Trajectories
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import TASKS
 from tournament_env.policies.names import make_agent
 
 if TYPE_CHECKING:
-    from tournament_env.arena.benchmark import benchmark
-    from tournament_env.arena.compare import compare
-    from tournament_env.arena.crossplay import crossplay
-    from tournament_env.arena.cup import cup
-    from tournament_env.arena.evaluate import evaluate
-    from tournament_env.arena.replay import Replay
-    from tournament_env.arena.study import study
+    from tournament_env.arena.contests.benchmark import benchmark
+    from tournament_env.arena.contests.compare import compare
+    from tournament_env.arena.contests.crossplay import crossplay
+    from tournament_env.arena.contests.cup import cup
+    from tournament_env.arena.contests.evaluate import evaluate
+    from tournament_env.arena.contests.study import study
+    from tournament_env.arena.replays.replay import Replay
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,13 +43,13 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = {
-    "Replay": "arena.replay",
-    "evaluate": "arena.evaluate",
-    "compare": "arena.compare",
-    "crossplay": "arena.crossplay",
-    "cup": "arena.cup",
-    "study": "arena.study",
-    "benchmark": "arena.benchmark",
+    "Replay": "arena.replays.replay",
+    "evaluate": "arena.contests.evaluate",
+    "compare": "arena.contests.compare",
+    "crossplay": "arena.contests.crossplay",
+    "cup": "arena.contests.cup",
+    "study": "arena.contests.study",
+    "benchmark": "arena.contests.benchmark",
 }
 
 

@@ -3,7 +3,7 @@ import pytest
 from arena.players import SMALL
 
 import tournament_env as te
-from tournament_env.arena.tally import Tally
+from tournament_env.arena.statistics.tally import Tally
 
 MATCHES = 400
 

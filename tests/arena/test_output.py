@@ -14,7 +14,7 @@ from arena.players import SMALL, named, run_command
 
 import tournament_env as te
 from tournament_env.arena import load_result
-from tournament_env.arena.result import KINDS
+from tournament_env.arena.reports.result import KINDS
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 HOSTILE = '<script>x</script>"$\\f{$ & 龍'

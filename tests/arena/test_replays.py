@@ -12,7 +12,7 @@ from learn.tiny import tournament
 from PIL import Image
 
 import tournament_env as te
-from tournament_env.arena import replay as replay_module
+from tournament_env.arena.replays import replay as replay_module
 from tournament_env.view.text import as_text
 from tournament_env.view.views import view_of
 

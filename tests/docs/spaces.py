@@ -3,7 +3,7 @@
 import sys
 
 import tournament_env as te
-from tournament_env.engine.registry import REGISTRY
+from tournament_env.kit.registry import REGISTRY
 
 
 def spaces(task):

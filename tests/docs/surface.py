@@ -12,9 +12,9 @@ import typer
 import tournament_env as te
 from tournament_env import arena, learn
 from tournament_env.cli.main import app
-from tournament_env.engine.registry import REGISTRY
 from tournament_env.envs.aec import Env
 from tournament_env.envs.gym import GymEnv
+from tournament_env.kit.registry import REGISTRY
 
 HERE = Path(__file__).parent
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import tournament_env as te
-from tournament_env.engine.observers import common
 from tournament_env.envs.trajectories import Transitions
-from tournament_env.rules.table import Decision
+from tournament_env.kit import observation as common
+from tournament_env.kit.table import Decision
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
 

@@ -14,13 +14,18 @@ from docs.spaces import spaces
 from nbclient import NotebookClient
 
 import tournament_env as te
-from tournament_env.arena import crossplay, executor, match, replay, replay_pictures, rows, study
+from tournament_env.arena.contests import crossplay, match, study
+from tournament_env.arena.jobs import executor
+from tournament_env.arena.replays import pictures as replay_pictures
+from tournament_env.arena.replays import replay
+from tournament_env.arena.reports import rows
 from tournament_env.cli.main import app
-from tournament_env.engine import games, layout, threads
+from tournament_env.engine import games, threads
+from tournament_env.games.maze import board, board_file
+from tournament_env.kit import layout
+from tournament_env.kit.memories import spec
 from tournament_env.learn import recipe, seeds
-from tournament_env.memory import spec
 from tournament_env.policies import trained
-from tournament_env.rules import board, board_file
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tournament_env as te
-from tournament_env.engine.registry import REGISTRY
+from tournament_env.kit.registry import REGISTRY
 
 GAMES = 8
 VARIANTS = [

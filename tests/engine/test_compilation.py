@@ -71,7 +71,7 @@ def test_cold_processes_share_one_cache_which_does_not_hide_an_edited_rule(packa
     assert_plays_as_this_process_does(launch(package), package)
     assert cached(package) == files
 
-    with open(package / "rules" / "dragons.py", "a") as rules:
+    with open(package / "games" / "dragons" / "rules.py", "a") as rules:
         rules.write(SEAT_1_STARTS)
     first_mover = f"import tournament_env as te; print(te.Batch({TASK!r}, 1).reset().seat[0])"
     assert answer(launch(package, "-c", first_mover)) == 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 import tournament_env as te
-from tournament_env.engine.registry import REGISTRY
+from tournament_env.kit.registry import REGISTRY
 
 VARIANTS = [(name, options) for name, task in REGISTRY.items() for options in task.variants]
 MEMORIES = [

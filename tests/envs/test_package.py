@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import tournament_env as te
-from tournament_env import extras
+from tournament_env.support import extras
 
 
 def test_the_envs_work_without_the_heavy_libraries(tmp_path):

@@ -8,7 +8,7 @@ from engine.scripts import first_game
 from envs.support import MEMORIES, bot_policy, plain, play
 
 import tournament_env as te
-from tournament_env.rules.table import Decision
+from tournament_env.kit.table import Decision
 
 ROOT = Path(__file__).parents[2]
 PHASES = {

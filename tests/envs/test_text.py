@@ -3,7 +3,7 @@ import pytest
 from envs.support import VARIANTS, bot_policy, env_id, play
 
 import tournament_env as te
-from tournament_env.engine.registry import module_of
+from tournament_env.kit.registry import module_of
 
 
 def started(task, deal=None, **settings):

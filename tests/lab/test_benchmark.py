@@ -5,7 +5,7 @@ import pytest
 from arena import players
 
 import tournament_env as te
-from tournament_env.arena import benchmark_protocol as protocol
+from tournament_env.arena.contests import benchmark_protocol as protocol
 
 
 def test_version_1_is_frozen():

@@ -3,9 +3,9 @@ import pytest
 from learn.tiny import VARIANTS, positions
 
 import tournament_env as te
-from tournament_env.policies.features import maze
-from tournament_env.policies.features.common import ATTACKED, ONE, PER_SEAT, OfFace
-from tournament_env.policies.features.encoder import Encoder
+from tournament_env.games.maze import features as maze
+from tournament_env.kit.features import ATTACKED, ONE, PER_SEAT, OfFace
+from tournament_env.policies.encoder import Encoder
 
 
 def features_of(env):

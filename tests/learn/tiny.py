@@ -8,7 +8,7 @@ import pytest
 
 import tournament_env as te
 from tournament_env.cli.main import main
-from tournament_env.engine.registry import REGISTRY
+from tournament_env.kit.registry import REGISTRY
 from tournament_env.learn import load_recipe
 
 ROLLOUT = 16 * 8

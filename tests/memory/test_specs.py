@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tournament_env as te
-from tournament_env.memory.spec import Kind, parse_memory
+from tournament_env.kit.memories.spec import Kind, parse_memory
 
 
 @pytest.mark.parametrize(

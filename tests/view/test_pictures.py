@@ -10,7 +10,7 @@ from engine.scripts import VARIANTS, first_game
 from envs.support import bot_policy, choose, play
 
 import tournament_env as te
-from tournament_env.view.pictures import pixels, position
+from tournament_env.view import pixels, position
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

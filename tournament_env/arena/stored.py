@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from tournament_env.files import read_text, write_text
+from tournament_env.support.files import read_text, write_text
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64_000_000

@@ -22,8 +22,8 @@ def command(
 ) -> None:
     """Train an agent for dragons from scratch, and measure it against the bots."""
     from tournament_env import learn
-    from tournament_env.arena.blocks import percent, signed, with_interval
-    from tournament_env.arena.evaluate import evaluate
+    from tournament_env.arena.contests.evaluate import evaluate
+    from tournament_env.arena.reports.blocks import percent, signed, with_interval
     from tournament_env.learn.run import CURVE, TENSORBOARD, is_free
 
     names = (f"demo-{number}" if number > 1 else "demo" for number in itertools.count(1))

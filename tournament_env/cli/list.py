@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tournament_env.bots.common import BOTS, SUMMARIES
 from tournament_env.cli.common import AsJson, print_json, print_table
-from tournament_env.engine.registry import REGISTRY
+from tournament_env.kit.bots import BOTS, SUMMARIES
+from tournament_env.kit.memories.spec import FORMS
+from tournament_env.kit.registry import REGISTRY
 from tournament_env.learn.recipe import load_recipe, shipped_recipes
-from tournament_env.memory.spec import FORMS
 from tournament_env.policies.trained import agents_in, read_description, shipped_agents
 
 

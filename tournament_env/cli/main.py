@@ -9,7 +9,7 @@ import sys
 import typer
 
 from tournament_env import __version__
-from tournament_env.extras import MissingExtraError
+from tournament_env.support.extras import MissingExtraError
 
 BAD_INPUT = 2
 INTERRUPTED = 130

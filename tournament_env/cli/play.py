@@ -66,7 +66,7 @@ def _serve(sitting: "Sitting", port: int, opens_browser: bool) -> None:
 
 
 def _play_here(sitting: "Sitting", pause: float, out: Path) -> None:
-    from tournament_env.arena.blocks import printable
+    from tournament_env.arena.reports.blocks import printable
 
     for game in sitting.games:
         sitting.go_on()

@@ -9,7 +9,7 @@ import typer
 from tournament_env.cli import common
 
 if TYPE_CHECKING:
-    from tournament_env.arena.replay import Replay
+    from tournament_env.arena.replays.replay import Replay
 
 
 def command(
@@ -21,7 +21,7 @@ def command(
     ] = "public",
 ) -> None:
     """Step through a saved game, or turn it into a GIF or a web page."""
-    from tournament_env.arena.replay import Replay
+    from tournament_env.arena.replays.replay import Replay
     from tournament_env.view.views import check_view
 
     targets = {path: suffix for path, suffix in ((gif, ".gif"), (html, ".html")) if path}
@@ -41,7 +41,7 @@ def command(
 
 def _step_through(replay: "Replay", whose: str) -> None:
     """A pipe gets every position, with no question between."""
-    from tournament_env.arena.blocks import printable
+    from tournament_env.arena.reports.blocks import printable
     from tournament_env.view.text import as_text
     from tournament_env.view.views import view_of
 

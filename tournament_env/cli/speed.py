@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from tournament_env.cli.common import AsJson, print_json, print_table, progress_bar
-from tournament_env.engine.registry import TASKS, find_task
+from tournament_env.kit.registry import TASKS, find_task
 from tournament_env.speed.survey import CASES, FORMAT, survey
 from tournament_env.speed.timing import machine
 from tournament_env.speed.workloads import start_up

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from tournament_env.cli.common import BoardFile, Players, given, print_table, progress_bar
-from tournament_env.rules.table import MAX_PLAYERS
+from tournament_env.kit.table import MAX_PLAYERS
 
 
 def _option(text: str, **settings: Any) -> Any:
@@ -71,7 +71,7 @@ def command(
 
 
 def _arena_command(agent: Path, board: str | None) -> str:
-    from tournament_env.engine.layout import Layout
+    from tournament_env.kit.layout import Layout
     from tournament_env.learn.recipe import read_recipe
     from tournament_env.learn.run import RECIPE
 

@@ -2,10 +2,10 @@
 
 import difflib
 
-from tournament_env.checks import whole_number
 from tournament_env.compiled.jit import Record
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import module_of
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import module_of
+from tournament_env.support.checks import whole_number
 
 MAX_NAME = 100
 

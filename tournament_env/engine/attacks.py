@@ -8,9 +8,9 @@ from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import scratch
 from tournament_env.engine.decisions import decide
 from tournament_env.engine.legal import is_legal
-from tournament_env.engine.registry import hook
-from tournament_env.memory import seen
-from tournament_env.rules.table import MAX_PLAYERS, NOBODY, Decision
+from tournament_env.kit.memories import seen
+from tournament_env.kit.registry import hook
+from tournament_env.kit.table import MAX_PLAYERS, NOBODY, Decision
 
 ITSELF = 0  # In place of a victim's rank among the attacker's rivals, which starts at 1.
 _OUT = -1  # In place of progress.

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tournament_env.checks import flag, flags, integers, whole_number
 from tournament_env.engine.games import Games
-from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION, loops_for
 from tournament_env.engine.records import setup_bounds
 from tournament_env.engine.threads import MAX_THREADS, Threads
-from tournament_env.memory.spec import parse_memories
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memories
+from tournament_env.support.checks import flag, flags, integers, whole_number
 
 # From this size a batch gets loops compiled for its variant alone, which are much faster.
 # Smaller ones share their game's general loops, and so wait for the compiler less often.

@@ -4,10 +4,10 @@ from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import zero_from
 from tournament_env.compiled.streams import STREAMS, Stream, branch, draw
 from tournament_env.engine.legal import first_choice, is_legal, random_action
-from tournament_env.engine.registry import hook
-from tournament_env.memory import seen
-from tournament_env.rules import table
-from tournament_env.rules.table import Decision
+from tournament_env.kit import table
+from tournament_env.kit.memories import seen
+from tournament_env.kit.registry import hook
+from tournament_env.kit.table import Decision
 
 start = hook("rules", "start")
 flip = hook("rules", "flip")

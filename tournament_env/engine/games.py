@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.checks import flag, one_of, seed_or_entropy, unknown, whole_number
 from tournament_env.engine.actions import action_name
 from tournament_env.engine.attacks import COUNTS
-from tournament_env.engine.layout import Layout
 from tournament_env.engine.loops import NO_ACTION, loops_for
+from tournament_env.engine.models import Model
 from tournament_env.engine.records import new_games, new_setup, setup_bounds
-from tournament_env.memory import seen
-from tournament_env.memory.models import Model
-from tournament_env.memory.spec import Kind, MemorySpec
-from tournament_env.rules.table import Decision
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories import seen
+from tournament_env.kit.memories.spec import Kind, MemorySpec
+from tournament_env.kit.table import Decision
+from tournament_env.support.checks import flag, one_of, seed_or_entropy, unknown, whole_number
 
 MAX_GAMES = 1_048_576
 DEALS = ("train", "validation", "test")

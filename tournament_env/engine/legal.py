@@ -7,8 +7,8 @@ from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.lanes import LANES, load, store
 from tournament_env.compiled.raw import fill
 from tournament_env.compiled.streams import below
-from tournament_env.memory.seen import UNKNOWN
-from tournament_env.rules.table import HOLE, Decision, is_over
+from tournament_env.kit.memories.seen import UNKNOWN
+from tournament_env.kit.table import HOLE, Decision, is_over
 
 
 @jitable

@@ -12,10 +12,10 @@ from tournament_env.compiled.streams import Stream, branch, draw
 from tournament_env.engine.attacks import decide_and_count
 from tournament_env.engine.decisions import begin_game, decide
 from tournament_env.engine.legal import is_legal, random_action, write_mask
-from tournament_env.engine.observers.common import write_observation
 from tournament_env.engine.records import CACHE_LINE, GAME_BOUNDS, NO_BOT
-from tournament_env.engine.registry import hook
-from tournament_env.rules.table import Decision, is_over
+from tournament_env.kit.observation import write_observation
+from tournament_env.kit.registry import hook
+from tournament_env.kit.table import Decision, is_over
 
 Array = np.ndarray
 NO_ACTION = -1
@@ -184,8 +184,8 @@ class Loops:
 
     def __init__(self, game: str, bounds: Bounds) -> None:
         self._key = game, bounds
-        engine = ("compiled/*.py", "rules/*.py", "memory/*.py", "engine/**/*.py")
-        bots = (f"bots/{game}*.py", "bots/common.py")
+        engine = ("compiled/*.py", "kit/**/*.py", "games/**/*.py", "engine/*.py")
+        bots = ()
 
         def kernel(loop: Callable[..., Any], *more_sources: str) -> Kernel:
             sources = fingerprint(*engine, *more_sources)

@@ -8,12 +8,12 @@ import numpy as np
 
 from tournament_env.compiled.bounds import Bounds
 from tournament_env.compiled.streams import STREAMS
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import game_marker, module_of
-from tournament_env.memory import seen
-from tournament_env.memory.spec import Kind, MemorySpec
-from tournament_env.rules import table
-from tournament_env.rules.table import CARD_CODES, MAX_CELLS, MAX_FACE_UP, MAX_PLAYERS, Fields
+from tournament_env.kit import table
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories import seen
+from tournament_env.kit.memories.spec import Kind, MemorySpec
+from tournament_env.kit.registry import game_marker, module_of
+from tournament_env.kit.table import CARD_CODES, MAX_CELLS, MAX_FACE_UP, MAX_PLAYERS, Fields
 
 CACHE_LINE = 64
 MAX_ROLES = 64

@@ -7,18 +7,18 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from tournament_env.checks import seed_or_entropy, unknown, whole_number
 from tournament_env.engine.games import Games
-from tournament_env.engine.layout import MAX_STEPS, Layout
+from tournament_env.engine.journal import Journal
 from tournament_env.engine.loops import NO_ACTION
+from tournament_env.engine.resample import redraw
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame, one_action
-from tournament_env.envs.resample import redraw
-from tournament_env.memory.spec import parse_memories
-from tournament_env.view.common import agent_names
-from tournament_env.view.pictures.window import Window
-from tournament_env.view.playback import Journal
+from tournament_env.kit.layout import MAX_STEPS, Layout
+from tournament_env.kit.memories.spec import parse_memories
+from tournament_env.kit.text import agent_names
+from tournament_env.support.checks import seed_or_entropy, unknown, whole_number
 from tournament_env.view.views import PUBLIC, check_view
+from tournament_env.view.window import Window
 
 _INT8 = np.dtype(np.int8)
 

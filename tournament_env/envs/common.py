@@ -10,17 +10,17 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from tournament_env.checks import one_of
 from tournament_env.engine import actions
 from tournament_env.engine.games import Games
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import find_task
-from tournament_env.rules.table import HOLE
-from tournament_env.view.common import agent_names
-from tournament_env.view.pictures.window import Window
-from tournament_env.view.playback import Journal
+from tournament_env.engine.journal import Journal
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import find_task
+from tournament_env.kit.table import HOLE
+from tournament_env.kit.text import agent_names
+from tournament_env.support.checks import one_of
 from tournament_env.view.text import as_text, described
 from tournament_env.view.views import PUBLIC, view_of
+from tournament_env.view.window import Window
 
 Observation = dict[str, np.ndarray]
 RENDER_MODES = ("ansi", "rgb_array", "human")
@@ -88,7 +88,7 @@ def draw(games: Games, row: int, mode: str | None, window: Window, whose: str = 
     view = view_of(games, row, whose)
     if mode == "ansi":
         return as_text(view)
-    from tournament_env.view.pictures.pixels import picture
+    from tournament_env.view.pixels import picture
 
     return picture(view) if mode == "rgb_array" else window.show(picture(view), 1 / RENDER_FPS)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import pettingzoo
 
-from tournament_env.engine.registry import REGISTRY
 from tournament_env.envs.aec import Env
-from tournament_env.extras import require_extra
+from tournament_env.kit.registry import REGISTRY
+from tournament_env.support.extras import require_extra
 
 if TYPE_CHECKING:
     from tournament_env.envs.sb3 import SB3Env

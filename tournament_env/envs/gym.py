@@ -5,12 +5,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tournament_env.checks import seed_or_entropy
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame
 from tournament_env.envs.one_seat import OneSeat, row_of
-from tournament_env.view.pictures.window import Window
+from tournament_env.support.checks import seed_or_entropy
 from tournament_env.view.views import PUBLIC, check_view
+from tournament_env.view.window import Window
 
 
 class GymEnv(OneGame, gymnasium.Env[Any, Any]):

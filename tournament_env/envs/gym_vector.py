@@ -7,11 +7,11 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from tournament_env.checks import flags, seed_or_entropy, unknown
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat
-from tournament_env.view.pictures.window import Window
+from tournament_env.support.checks import flags, seed_or_entropy, unknown
+from tournament_env.view.window import Window
 
 Infos = dict[str, Any]
 

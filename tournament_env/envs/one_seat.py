@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tournament_env.checks import integers, whole_number
-from tournament_env.engine.layout import Layout
+from tournament_env.engine.agents import Entrant
 from tournament_env.engine.loops import NO_ACTION
+from tournament_env.engine.seating import Pool, Seating
 from tournament_env.envs.common import Observation, chosen_deal, make_layout
-from tournament_env.memory.spec import parse_memory
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.policies.names import resolve
-from tournament_env.policies.protocol import Entrant
-from tournament_env.policies.seating import Pool, Seating
+from tournament_env.support.checks import integers, whole_number
 
 LEARNER = 0  # Its role.
 

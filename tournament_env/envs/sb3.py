@@ -8,11 +8,11 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from tournament_env.checks import seed_or_entropy
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat, Outcome, row_of
-from tournament_env.view.pictures.window import Window
+from tournament_env.support.checks import seed_or_entropy
+from tournament_env.view.window import Window
 
 _METHODS = ("action_masks", "render")
 

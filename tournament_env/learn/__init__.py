@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tournament_env.extras import require_extra
 from tournament_env.learn.recipe import load_recipe
 from tournament_env.learn.run import train
 from tournament_env.learn.seeds import train_seeds
+from tournament_env.support.extras import require_extra
 
 if TYPE_CHECKING:
     from tournament_env.learn.policy import FacePolicy

@@ -12,11 +12,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as pack
 
-from tournament_env import files
 from tournament_env.envs.sb3 import SB3Env
 from tournament_env.learn.ppo import MaskedPPO
 from tournament_env.policies.network_agent import NetworkAgent
 from tournament_env.policies.trained import check_format
+from tournament_env.support import files
 
 FORMAT = 1
 Arrays = dict[str, np.ndarray]

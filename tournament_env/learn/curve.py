@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from tournament_env import files
 from tournament_env.learn.recipe import read_recipe
 from tournament_env.learn.run import LOG, RECIPE
+from tournament_env.support import files
 
 _POINTS = 30
 

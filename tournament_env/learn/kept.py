@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tournament_env.envs.one_seat import OneSeat
+from tournament_env.kit.features import ATTACKED, LATER, PER_SEAT, OfFace
 from tournament_env.learn.curve import save_picture
 from tournament_env.learn.recipe import Recipe
-from tournament_env.policies.features.common import ATTACKED, LATER, PER_SEAT, OfFace
-from tournament_env.policies.features.encoder import Encoder
+from tournament_env.policies.encoder import Encoder
 from tournament_env.policies.names import make_agent
 
 # A card counts under the first that it fits.

@@ -8,9 +8,9 @@ from typing import Any
 from stable_baselines3.common.logger import KVWriter
 from torch.utils.tensorboard import SummaryWriter
 
-from tournament_env import files
 from tournament_env.learn.curve import read_log
 from tournament_env.learn.run import LOG, TENSORBOARD
+from tournament_env.support import files
 
 COLUMNS = (
     *("decisions", "games", "mean_reward", "win_rate", "seconds", "cpu_seconds", "env_seconds"),

@@ -8,7 +8,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
-from tournament_env.engine.layout import Layout
+from tournament_env.kit.layout import Layout
 from tournament_env.policies.network import FaceNetwork, Outputs, sample
 from tournament_env.policies.settings import Shape
 

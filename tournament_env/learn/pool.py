@@ -6,15 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from tournament_env.engine.layout import Layout
+from tournament_env.engine.agents import Entrant
+from tournament_env.engine.seating import Pool
 from tournament_env.envs.one_seat import read_opponents
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import Kind, parse_memory
 from tournament_env.learn.recipe import Recipe
-from tournament_env.memory.spec import Kind, parse_memory
 from tournament_env.policies.names import resolve
 from tournament_env.policies.network import FaceNetwork
 from tournament_env.policies.network_agent import NetworkAgent, generator_state, restore_generator
-from tournament_env.policies.protocol import Entrant
-from tournament_env.policies.seating import Pool
 
 EMPTY = -1  # In place of the decisions at which a slot's snapshot was taken.
 

@@ -18,13 +18,13 @@ from stable_baselines3.common.utils import LinearSchedule, explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
+from tournament_env.engine.agents import Agent
 from tournament_env.learn.policy import FacePolicy
 from tournament_env.learn.pool import SnapshotPool
 from tournament_env.learn.recipe import Recipe
-from tournament_env.policies.features.encoder import UNKNOWN
+from tournament_env.policies.encoder import UNKNOWN
 from tournament_env.policies.names import make_agent
 from tournament_env.policies.network import Outputs, sample
-from tournament_env.policies.protocol import Agent
 
 
 class Sequences(NamedTuple):

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tournament_env import files
-from tournament_env.bots.common import BOTS
-from tournament_env.checks import one_of, unknown
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import REGISTRY, find_task
-from tournament_env.memory.spec import parse_memory
+from tournament_env.kit.bots import BOTS
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.kit.registry import REGISTRY, find_task
 from tournament_env.policies.names import code_named_by
 from tournament_env.policies.settings import Shape, lower_keys, read_settings, require_trust, within
 from tournament_env.policies.trained import check_format
+from tournament_env.support import files
+from tournament_env.support.checks import one_of, unknown
 
 VERSION = 1
 MAX_BYTES = 131_072

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tournament_env import files
-from tournament_env.extras import require_extra
 from tournament_env.learn.recipe import Recipe, load_recipe, read_recipe
 from tournament_env.policies.trained import DESCRIPTION, check_format
+from tournament_env.support import files
+from tournament_env.support.extras import require_extra
 
 FORMAT = 1  # Of the summary and the log.
 RECIPE, SUMMARY, CHECKPOINT = "recipe.toml", "summary.json", "checkpoint.safetensors"

@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tournament_env import files
-from tournament_env.arena.executor import Executor
-from tournament_env.checks import whole_number
-from tournament_env.extras import require_extra
+from tournament_env.arena.jobs.executor import Executor
 from tournament_env.learn import run
 from tournament_env.learn.recipe import Recipe, load_recipe
 from tournament_env.learn.run import Folder, Progress
+from tournament_env.support import files
+from tournament_env.support.checks import whole_number
+from tournament_env.support.extras import require_extra
 
 MAX_SEEDS = 1000
 Contents = dict[str, bytes]

@@ -13,8 +13,9 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from tournament_env import __version__, files
+from tournament_env import __version__
 from tournament_env.envs.sb3 import SB3Env
+from tournament_env.kit.memories.spec import Kind, parse_memory
 from tournament_env.learn import checkpoint, run
 from tournament_env.learn.curve import plot_curves
 from tournament_env.learn.kept import plot_kept
@@ -22,8 +23,8 @@ from tournament_env.learn.logs import Logs
 from tournament_env.learn.pool import SnapshotPool
 from tournament_env.learn.ppo import MaskedPPO
 from tournament_env.learn.recipe import Recipe
-from tournament_env.memory.spec import Kind, parse_memory
 from tournament_env.policies.trained import Description, TrainedAgent, save_agent
+from tournament_env.support import files
 
 
 class Trainer(BaseCallback):

@@ -11,7 +11,7 @@ returned: one tensor whose first axis is the games.
 import torch
 from torch import Tensor, nn
 
-from tournament_env.checks import whole_number
+from tournament_env.support.checks import whole_number
 
 
 class CellCore(nn.Module):

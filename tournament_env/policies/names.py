@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tournament_env.bots.common import BOTS
-from tournament_env.checks import unknown
-from tournament_env.engine.layout import Layout
-from tournament_env.imports import REFERENCE, load_attribute
-from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.protocol import Agent, Entrant
+from tournament_env.engine.agents import Agent, Entrant
+from tournament_env.kit.bots import BOTS
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.policies.restrained import Restrained, split_restraint
 from tournament_env.policies.trained import load_agent, shipped_agents
+from tournament_env.support.checks import unknown
+from tournament_env.support.imports import REFERENCE, load_attribute
 
 MAX_NAME = 4096
 

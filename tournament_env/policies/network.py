@@ -12,9 +12,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tournament_env.engine.layout import Layout
-from tournament_env.policies.features.common import CHOICE_COLUMNS, FACE_COLUMNS, ONE
-from tournament_env.policies.features.encoder import PUBLIC_COLUMNS, UNKNOWN, Encoder, Features
+from tournament_env.kit.features import CHOICE_COLUMNS, FACE_COLUMNS, ONE
+from tournament_env.kit.layout import Layout
+from tournament_env.policies.encoder import PUBLIC_COLUMNS, UNKNOWN, Encoder, Features
 from tournament_env.policies.recall import Recall
 from tournament_env.policies.settings import Shape
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from tournament_env.engine.layout import Layout
+from tournament_env.kit.layout import Layout
 from tournament_env.policies.network import FaceNetwork, sample
 from tournament_env.policies.settings import Shape
 

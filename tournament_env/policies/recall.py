@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from tournament_env.imports import load_attribute
 from tournament_env.policies.cores import BUILT_IN
-from tournament_env.policies.features.encoder import UNKNOWN, Encoder, Features
+from tournament_env.policies.encoder import UNKNOWN, Encoder, Features
 from tournament_env.policies.settings import Shape
+from tournament_env.support.imports import load_attribute
 
 _IN_PLAIN_SIGHT = 30.0  # Added to the logit of what the observation itself shows.
 _PRIOR_OF_UNKNOWN = 4.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tournament_env.checks import one_of
-from tournament_env.engine.layout import Layout
-from tournament_env.policies.protocol import Agent, Entrant
+from tournament_env.engine.agents import Agent, Entrant
+from tournament_env.kit.layout import Layout
 from tournament_env.policies.settings import FORBIDDABLE
+from tournament_env.support.checks import one_of
 
 _MARK = "+no-"
 
@@ -39,7 +39,7 @@ class Restrained:
 
 class _RestrainedAgent:
     def __init__(self, agent: Agent, layout: Layout, forbid: str) -> None:
-        from tournament_env.policies.features.encoder import Encoder
+        from tournament_env.policies.encoder import Encoder
 
         self._agent, self._encoder = agent, Encoder(layout, forbid)
         self.stateful = getattr(agent, "stateful", False)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeVar
 
-from tournament_env.checks import one_of, unknown, whole_number
-from tournament_env.imports import REFERENCE
+from tournament_env.support.checks import one_of, unknown, whole_number
+from tournament_env.support.imports import REFERENCE
 
 TRUST_VARIABLE = "TOURNAMENT_TRUST"
 CORES = ("cells", "gru", "attention")

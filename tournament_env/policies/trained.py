@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env import files
-from tournament_env.engine.layout import Layout
-from tournament_env.extras import require_extra
-from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.protocol import Agent
+from tournament_env.engine.agents import Agent
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.policies.settings import Shape, read_settings, require_trust, within
+from tournament_env.support import files
+from tournament_env.support.extras import require_extra
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "agent.json", "weights.safetensors"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tournament_env.engine.batch import Batch
-from tournament_env.engine.layout import Layout
+from tournament_env.kit.layout import Layout
 from tournament_env.speed.timing import Workload
 
 # Fresh games are all at their first move. After this many, short ones are spread over all phases.

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tournament_env.engine.registry import module_of
-from tournament_env.rules.table import COLOURS, NO_COLOUR
-from tournament_env.view.common import View, columns, flowed
+from tournament_env.kit.registry import module_of
+from tournament_env.kit.table import COLOURS, NO_COLOUR
+from tournament_env.kit.text import View, columns, flowed
 
 _CELL_WIDTH = 6
 _FACE_DOWN, _RETURNED, _HOLE = "::", "~~", "."

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tournament_env.checks import one_of
 from tournament_env.engine.games import Games
-from tournament_env.engine.layout import Layout
-from tournament_env.view.common import View, agent_names
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.text import View, agent_names
+from tournament_env.support.checks import one_of
 
 PUBLIC, TRUTH = "public", "truth"
 

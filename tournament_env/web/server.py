@@ -8,12 +8,13 @@ from typing import Any
 import flask
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from tournament_env.arena import replay_pictures
-from tournament_env.policies.protocol import AgentError
-from tournament_env.rules.table import Decision
-from tournament_env.view.common import ASKED
-from tournament_env.view.pictures import cards, position
-from tournament_env.view.pictures.scene import svg
+from tournament_env.arena.replays import pictures as replay_pictures
+from tournament_env.engine.agents import AgentError
+from tournament_env.kit import cards
+from tournament_env.kit.scene import svg
+from tournament_env.kit.table import Decision
+from tournament_env.kit.text import ASKED
+from tournament_env.view import position
 from tournament_env.web.sitting import Sitting
 
 LOOPBACK = "127.0.0.1"

@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.arena import cup
-from tournament_env.arena.match import MAX_GAMES, fill_seats
-from tournament_env.arena.replay import Replay
-from tournament_env.checks import one_of, seed_or_entropy, whole_number
+from tournament_env.arena.contests import cup
+from tournament_env.arena.contests.match import MAX_GAMES, fill_seats
+from tournament_env.arena.replays.replay import Replay
 from tournament_env.engine.actions import action_name, parse_action
-from tournament_env.engine.layout import Layout
-from tournament_env.engine.registry import TASKS
-from tournament_env.memory.spec import parse_memory
-from tournament_env.policies.protocol import Entrant
-from tournament_env.policies.seating import Seating
-from tournament_env.rules.table import Decision
-from tournament_env.view.common import View
-from tournament_env.view.playback import Event, event_of
+from tournament_env.engine.agents import Entrant
+from tournament_env.engine.journal import Event, event_of
+from tournament_env.engine.seating import Seating
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.kit.registry import TASKS
+from tournament_env.kit.table import Decision
+from tournament_env.kit.text import View
+from tournament_env.support.checks import one_of, seed_or_entropy, whole_number
 from tournament_env.view.views import view_of
 
 CUP, PERSON = "cup", "you"
-_RULES = Path(__file__).parent / "rules"
+_RULES = Path(__file__).parents[1]
 
 
 class Game:
@@ -103,8 +103,10 @@ class Game:
         return Replay._record(self._games, self._seating.journal, self.names)
 
     def rules(self) -> str:
-        pages = ("all", self.layout._task.game)
-        return "\n".join((_RULES / f"{name}.txt").read_text(encoding="utf-8") for name in pages)
+        pages = ("kit", f"games/{self.layout._task.game}")
+        return "\n".join(
+            (_RULES / name / "rules.txt").read_text(encoding="utf-8") for name in pages
+        )
 
 
 class Sitting:

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tournament_env.checks import whole_number
 from tournament_env.cli import common
+from tournament_env.support.checks import whole_number
 
 Command = Callable[..., Any]
 
@@ -111,8 +111,8 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
 
 def _check_files(report: Path | None, export: Path | None, replay: Path | None) -> None:
     """Before the games, so that a slip costs no work."""
-    from tournament_env.arena.replay import check_replay_file
-    from tournament_env.arena.rows import check_rows_file
+    from tournament_env.arena.replays.replay import check_replay_file
+    from tournament_env.arena.reports.rows import check_rows_file
 
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page. End the name {report} with .html.")

@@ -1,0 +1,1 @@
+"""What is played: a match, and each question that matches answer."""

@@ -1,0 +1,87 @@
+"""The paired difference between two agents: `te.compare` and `tournament compare`."""
+
+from typing import Any
+
+from tournament_env.arena.contests.match import (
+    ROW_COLUMNS,
+    Match,
+    entrants_for,
+    layout_for,
+    opponents_for,
+)
+from tournament_env.arena.jobs.runner import Folder, Progress, Runner
+from tournament_env.arena.reports import blocks
+from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, signed
+from tournament_env.arena.reports.result import Result
+from tournament_env.arena.reports.rows import rows_if
+from tournament_env.arena.statistics import attacks
+from tournament_env.arena.statistics.tally import Tally
+
+
+def compare(
+    task: str,
+    first: Any,
+    second: Any,
+    opponents: Any = "saboteur",
+    games: int = 10_000,
+    seed: int | None = 0,
+    *,
+    deals: str = "test",
+    keep_rows: bool = True,
+    workers: int = 1,
+    ray: str | None = None,
+    out: Folder | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Each agent plays the same `games` against `opponents`. `difference` is first less second.
+
+    The other arguments are those of `evaluate`.
+    """
+    runner, layout = Runner("compare", workers, ray, out, progress), layout_for(task, options)
+    field = opponents_for(opponents, layout)
+    one, other = ([entrant, *field] for entrant in entrants_for([first, second], layout))
+    match = Match(layout, one, games, seed, deals)
+    matches = [match, Match(layout, other, games, match.seed, deals)]
+    rows = rows_if(keep_rows, [one, other], ROW_COLUMNS, match.games)
+    tallies = runner.play(matches, rows)
+    summary = match.setting() | {
+        "opponents": match.opponents(),
+        "entrants": [each.solo(tally) for each, tally in zip(matches, tallies, strict=True)],
+        "difference": paired_difference(match, *tallies),
+    }
+    return runner.result(summary, rows, matches)
+
+
+def paired_difference(match: Match, first: Tally, second: Tally) -> dict[str, Any]:
+    """Between the first entrants of two matches on the same deals."""
+    difference: dict[str, Any] = {}
+    for name, (column, (low, high)) in match.measures.items():
+        gaps = first[column][:, 0] - second[column][:, 0]
+        difference |= first.mean(gaps, (low - high, high - low)).named(name)
+    return difference
+
+
+def present(result: Result) -> list[Block]:
+    entrants, difference = result["entrants"], result["difference"]
+    first, second = map(blocks.label, entrants)
+    low, high = difference["mean_reward_ci"]
+    verdict = (
+        "These games do not tell their rewards apart."
+        if low <= 0 <= high
+        else f"{first if low > 0 else second} earns the higher reward."
+    )
+    gaps = [
+        blocks.with_interval(difference, "win_rate", lambda share: f"{100 * share:+.1f}"),
+        blocks.with_interval(difference, "mean_reward", signed),
+        blocks.with_interval(difference, "mean_place", signed),
+    ]
+    title = f"Paired difference: {first} less {second}"
+    gap = Series("", ["difference"], [difference], "mean_reward")
+    return [
+        blocks.standings(blocks.setting_line(result), entrants, blocks.against(result)),
+        Table(title, ["wins, in points [95%]", "reward [95%]", "place [95%]"], [gaps], verdict),
+        attacks.table(entrants),
+        blocks.win_plot(entrants, result["options"]["players"]),
+        Plot(title, "difference in mean reward", [gap], marks=[("no difference", 0)]),
+    ]

@@ -1,0 +1,102 @@
+"""Every agent against every other: `te.crossplay` and `tournament crossplay`."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tournament_env.arena.contests.match import Match, as_list, entrants_for, layout_for
+from tournament_env.arena.jobs.runner import Folder, Progress, Runner
+from tournament_env.arena.reports import blocks
+from tournament_env.arena.reports.blocks import Block, Plot, Table, percent, signed
+from tournament_env.arena.reports.result import Result
+from tournament_env.arena.statistics.ratings import ratings
+from tournament_env.arena.statistics.tally import Columns
+from tournament_env.engine.seating import Seating
+from tournament_env.support.checks import seed_or_entropy, whole_number
+
+MAX_AGENTS = 24
+
+
+class Pairing(Match):
+    """One agent, alone among copies of another."""
+
+    def outcomes(self, seating: Seating) -> Columns:
+        columns = super().outcomes(seating)
+        own, others = columns["place"][:, :1], columns["place"][:, 1:]
+        # Ties are left out. In dragons all losers tie, which says nothing of their strengths.
+        return columns | {"ahead": (own < others).sum(axis=1), "behind": (own > others).sum(axis=1)}
+
+
+def crossplay(
+    task: str,
+    agents: Any,
+    games: int = 2400,
+    seed: int | None = 0,
+    *,
+    deals: str = "test",
+    workers: int = 1,
+    ray: str | None = None,
+    out: Folder | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Each agent plays `games` alone against a table of each other one. All are then rated.
+
+    The other arguments are those of `evaluate`.
+    """
+    runner, layout = Runner("crossplay", workers, ray, out, progress), layout_for(task, options)
+    count = whole_number("The number of agents", len(as_list(agents)), 2, MAX_AGENTS)
+    entrants, seed = entrants_for(as_list(agents), layout), seed_or_entropy(seed)
+    is_duel = layout.players == 2  # Then one match is the result of both sides.
+    pairs = list((itertools.combinations if is_duel else itertools.permutations)(range(count), 2))
+    matches = [
+        Pairing(layout, [entrants[i], *[entrants[j]] * (layout.players - 1)], games, seed, deals)
+        for i, j in pairs
+    ]
+    tallies = runner.play(matches)
+    ahead = np.zeros((len(tallies[0]["games"]), count, count))
+    table, described = {}, {}
+    for (i, j), match, tally in zip(pairs, matches, tallies, strict=True):
+        ahead[:, i, j] += tally["ahead"]
+        ahead[:, j, i] += tally["behind"]
+        described[i], described[j] = match.entrant(0), match.entrant(1)
+        table[i, j] = match.solo(tally)
+        if is_duel:
+            table[j, i] = match.solo(tally, role=1)
+    summary = matches[0].setting() | {
+        "entrants": [described[i] | each.named("rating") for i, each in enumerate(ratings(ahead))],
+        "pairs": [[table.get((i, j)) for j in range(count)] for i in range(count)],
+    }
+    return runner.result(summary)
+
+
+def present(result: Result) -> list[Block]:
+    entrants, players = result["entrants"], result["options"]["players"]
+    names = [blocks.label(entrant) for entrant in entrants]
+    ranked = sorted(range(len(names)), key=lambda index: -entrants[index]["rating"])
+    rated = [
+        [
+            names[i],
+            blocks.with_interval(entrants[i], "rating", "{:+.0f}".format),
+            f"{sum(pair['forbidden_actions'] for pair in result['pairs'][i] if pair):,}",
+        ]
+        for i in ranked
+    ]
+
+    def pairs(title: str, key: str, show: Any, par: str) -> Table:
+        rows = [
+            [name, *(blocks.with_interval(pair, key, show) if pair else "-" for pair in row)]
+            for name, row in zip(names, result["pairs"], strict=True)
+        ]
+        title += f" of the row against {players - 1} of the column"
+        return Table(title, ["", *names], rows, f"Par is {par}.")
+
+    note = "Games are for each pair. A lead of 400 is odds of 10 to 1 on finishing ahead."
+    series = blocks.by_entrant([entrants[i] for i in ranked], "rating")
+    return [
+        Table(blocks.setting_line(result), ["agent", "rating [95%]", "forbidden"], rated, note),
+        Plot("Ratings", "Elo", series),
+        pairs("Wins", "win_rate", percent, percent(1 / players)),
+        pairs("Reward", "mean_reward", signed, "0"),
+    ]

@@ -1,0 +1,182 @@
+"""The whole tournament of three tasks: `te.cup` and `tournament cup`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tournament_env.arena.contests.match import MAX_GAMES, WIN_SCALE, Match, fill_seats, win_shares
+from tournament_env.arena.jobs.runner import Folder, Progress, Runner
+from tournament_env.arena.reports import blocks
+from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent
+from tournament_env.arena.reports.result import Result
+from tournament_env.arena.reports.rows import rows_if
+from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.engine.agents import AgentError, Entrant
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import REGISTRY
+from tournament_env.policies.names import resolve
+from tournament_env.support.checks import one_of, seed_or_entropy
+
+TASKS = ("dragons", "egg_lake_match", "maze")
+TIE_BREAK = "maze"
+ROW_COLUMNS = ("place", "win", "points", *(f"{task}_points" for task in TASKS), "forbidden")
+
+
+def points_for(places: np.ndarray) -> np.ndarray:
+    """n, ..., 1 points by place. Those who tie get the mean of the places that they cover."""
+    sharing = (places[:, :, None] == places[:, None, :]).sum(axis=2)
+    return places.shape[1] + 1 - places - (sharing - 1) / 2
+
+
+def score(places: Mapping[str, np.ndarray]) -> Columns:
+    """From each task's places, of shape (cups, players), the points and places of the cups."""
+    points = {f"{task}_points": points_for(places[task]) for task in TASKS}
+    total = np.sum(list(points.values()), axis=0)
+    # Totals differ by a half at least, and the tie-break is worth less.
+    merit = total - places[TIE_BREAK] / (4 * total.shape[1])
+    place = 1 + (merit[:, None, :] > merit[:, :, None]).sum(axis=2)
+    return {"place": place, "win": win_shares(place), "points": total, **points}
+
+
+class Cups:
+    """Cup g is game g of each task, so the players keep their seats throughout."""
+
+    def __init__(self, matches: Mapping[str, Match]) -> None:
+        self.matches = matches
+        self.games, self.players = matches[TIE_BREAK].games, matches[TIE_BREAK].players
+        self.is_compiled = all(match.is_compiled for match in matches.values())
+
+    def play(self, games: range) -> Columns:
+        played = {}
+        for task, match in self.matches.items():
+            try:
+                played[task] = match.play(games)
+            except AgentError as error:
+                raise AgentError(f"In {task}: {error}") from error
+        return score({task: columns["place"] for task, columns in played.items()}) | {
+            "forbidden": np.sum([columns["forbidden"] for columns in played.values()], axis=0),
+            "timeout": np.stack([columns["timeout"] for columns in played.values()], axis=1),
+        }
+
+    def describe(self) -> dict[str, Any]:
+        return {task: match.describe() for task, match in self.matches.items()}
+
+    def standing(self, tally: Tally, role: int) -> dict[str, Any]:
+        def mean(column: str, scale: tuple[float, float], name: str) -> dict[str, Any]:
+            return tally.mean(tally[column][:, role], scale).named(name)
+
+        tasks = {
+            task: match.entrant(role) | mean(f"{task}_points", (1, self.players), "mean_points")
+            for task, match in self.matches.items()
+        }
+        return {
+            "stateful": any(each["stateful"] for each in tasks.values()),
+            **mean("win", WIN_SCALE, "win_rate"),
+            **mean("place", (1, self.players), "mean_place"),
+            **mean("points", (len(TASKS), len(TASKS) * self.players), "mean_points"),
+            "forbidden_actions": int(tally.total("forbidden")[role]),
+            "tasks": tasks,
+        }
+
+
+def cup(
+    agents: Any,
+    games: int = 2400,
+    seed: int | None = 0,
+    *,
+    deals: str = "test",
+    keep_rows: bool = True,
+    workers: int = 1,
+    ray: str | None = None,
+    out: Folder | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Play `games` cups, each of `dragons`, `egg_lake_match` and `maze`.
+
+    To field another agent in each task, write `{task}` in its name, or give a dict by task. An
+    option goes to the tasks that have it. The other arguments are those of `evaluate`.
+    """
+    runner, layouts = Runner("cup", workers, ray, out, progress), layouts_for(options)
+    named, seed = fill_seats(agents, layouts[0].players), seed_or_entropy(seed)
+    lineups = [[entrant_for(agent, layout) for agent in named] for layout in layouts]
+    cups = Cups(
+        {
+            # Slots of its own keep one task's shuffles apart from another's.
+            task: Match(layouts[i], lineups[i], games, seed, deals, first_slot=i * MAX_GAMES)
+            for i, task in enumerate(TASKS)
+        }
+    )
+    teams = [_team(agent, team) for agent, *team in zip(named, *lineups, strict=True)]
+    rows = rows_if(keep_rows, [teams], ROW_COLUMNS, cups.games)
+    (tally,) = runner.play([cups], rows)
+    summary = {
+        "env": {task: match.setting()["env"] for task, match in cups.matches.items()},
+        "options": {layout.task: layout.options for layout in layouts},
+        "seed": seed,
+        "deals": deals,
+        "games": cups.games,
+        "timeouts": float(tally.total("timeout").mean() / cups.games),
+        "entrants": [
+            {"agent": team.name} | cups.standing(tally, role) for role, team in enumerate(teams)
+        ],
+    }
+    return runner.result(summary, rows, list(cups.matches.values()))
+
+
+def layouts_for(options: dict[str, Any]) -> list[Layout]:
+    takes = {task: (*REGISTRY[task].option_names, "max_steps", "encoding") for task in TASKS}
+    for name in options:
+        one_of("cup option", name, dict.fromkeys(key for keys in takes.values() for key in keys))
+    return [
+        Layout(task, **{name: value for name, value in options.items() if name in takes[task]})
+        for task in TASKS
+    ]
+
+
+def entrant_for(agent: Any, layout: Layout) -> Entrant:
+    if isinstance(agent, Mapping):
+        if set(agent) != set(TASKS):
+            raise ValueError(f"A dict of agents needs the keys {TASKS}, not {tuple(agent)}.")
+        agent = agent[layout.task]
+    if isinstance(agent, str | os.PathLike):
+        agent = os.fspath(agent).replace("{task}", layout.task)
+    return resolve(agent, layout)
+
+
+def _team(agent: Any, entrants: Sequence[Entrant]) -> Entrant:
+    """The first task's entrant, under a name that stands for all three."""
+    names = dict.fromkeys(entrant.name for entrant in entrants)
+    return replace(entrants[0], name=agent if isinstance(agent, str) else " + ".join(names))
+
+
+def present(result: Result) -> list[Block]:
+    entrants = result["entrants"]
+    names = [each["agent"] + " (stateful)" * each["stateful"] for each in entrants]
+    rows = [
+        [
+            name,
+            blocks.with_interval(each, "win_rate", percent),
+            blocks.with_interval(each, "mean_points", "{:.2f}".format),
+            *(f"{each['tasks'][task]['mean_points']:.2f}" for task in TASKS),
+            f"{each['forbidden_actions']:,}",
+        ]
+        for name, each in zip(names, entrants, strict=True)
+    ]
+    title = f"{result['games']:,} cups on {result['deals']} deals, seed {result['seed']}"
+    note = (
+        f"Par is {percent(1 / len(names))} of cups. "
+        f"The clock ended {percent(result['timeouts'])} of games."
+    )
+    by_task = [
+        Series(task, names, [each["tasks"][task] for each in entrants], "mean_points")
+        for task in TASKS
+    ]
+    return [
+        Table(title, ["agent", "cups won [95%]", "points [95%]", *TASKS, "forbidden"], rows, note),
+        blocks.win_plot(entrants, len(names), names),
+        Plot("Points in each task", "mean points", by_task, marks=[("par", (len(names) + 1) / 2)]),
+    ]

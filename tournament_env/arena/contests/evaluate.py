@@ -1,0 +1,83 @@
+"""One match: `te.evaluate` and `tournament arena`."""
+
+from typing import Any
+
+from tournament_env.arena.contests.match import (
+    ROW_COLUMNS,
+    WIN_SCALE,
+    Match,
+    entrants_for,
+    fill_seats,
+)
+from tournament_env.arena.jobs.runner import Folder, Progress, Runner
+from tournament_env.arena.reports import blocks
+from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent
+from tournament_env.arena.reports.result import Result
+from tournament_env.arena.reports.rows import rows_if
+from tournament_env.arena.statistics import attacks
+from tournament_env.kit.layout import Layout
+
+
+def evaluate(
+    task: str,
+    agents: Any,
+    games: int = 10_000,
+    seed: int | None = 0,
+    *,
+    deals: str = "test",
+    memory: str | list[str] | None = None,
+    strict: bool = False,
+    keep_rows: bool = True,
+    workers: int = 1,
+    ray: str | None = None,
+    out: Folder | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Play exactly `games` games, each deal once in every rotation of the seats.
+
+    `agents` has one for each seat, and the last fills the rest. `memory` is for those whose names
+    give none. `options` are the task's. The result is the same for any `workers` (local cores) or
+    `ray` (a cluster's address). The folder `out` gets the result, and the finished chunks from
+    which the same call goes on after a stop. `progress(done, total)` is called after each chunk.
+    """
+    runner, layout = Runner("evaluate", workers, ray, out, progress), Layout(task, **options)
+    entrants = entrants_for(fill_seats(agents, layout.players), layout, memory)
+    match = Match(layout, entrants, games, seed, deals, strict=strict)
+    rows = rows_if(keep_rows, [entrants], ROW_COLUMNS, match.games)
+    (tally,) = runner.play([match], rows)
+    summary = match.setting() | {
+        "timeouts": float(tally.total("timeout") / match.games),
+        "mean_decisions": float(tally.total("decisions") / match.games),
+        "entrants": [match.standing(tally, role) for role in range(match.players)],
+        "seats": [tally.mean(wins, WIN_SCALE).named("win_rate") for wins in tally["seat_win"].T],
+    }
+    return runner.result(summary, rows, [match])
+
+
+def present(result: Result) -> list[Block]:
+    entrants, seats = result["entrants"], result["seats"]
+    players = len(entrants)
+    note = (
+        f"Par is {percent(1 / players)} of wins and a reward of 0. The clock ended "
+        f"{percent(result['timeouts'])} of games. Wins by seat: "
+        f"{', '.join(percent(seat['win_rate']) for seat in seats)}."
+    )
+    places = Table(
+        "Share of games in each place",
+        ["agent", *map(str, range(1, players + 1))],
+        [[blocks.label(each), *map(percent, each["places"])] for each in entrants],
+    )
+    by_seat = Series("", [f"seat {seat}" for seat in range(players)], seats, "win_rate")
+    return [
+        blocks.standings(blocks.setting_line(result), entrants, note),
+        blocks.win_plot(entrants, players),
+        Plot(
+            "Reward", "mean reward", blocks.by_entrant(entrants, "mean_reward"), marks=[("par", 0)]
+        ),
+        places,
+        attacks.table(entrants),
+        Plot(
+            "Wins by seat", "share of wins", [by_seat], marks=[("par", 1 / players)], is_share=True
+        ),
+    ]

@@ -1,0 +1,182 @@
+"""A match that is followed a decision at a time, to see what its first entrant does with its past.
+
+Each time that entrant is to flip, what it believes and what it flips are set against the truth:
+which cards on the table have been shown, how long ago, and which of them it could use.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tournament_env.arena.contests.match import WIN_SCALE, Match
+from tournament_env.arena.reports.blocks import (
+    Block,
+    Entry,
+    Plot,
+    Series,
+    Table,
+    percent,
+    with_interval,
+)
+from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.engine.games import Games
+from tournament_env.kit.table import HOLE, Decision
+
+# The lowest value of each bin.
+AGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+LOADS = (1, 5, 9, 13, 17, 21, 25, 33, 41, 49, 65)
+FATES = ("taken", "never_shown", "forgotten", "falsely_remembered", "passed_over")
+_CURVES = {"recall_by_age": AGES, "recall_by_shown": LOADS, "taken_by_age": AGES}
+NEVER = -1
+
+
+def _bin(values: np.ndarray, edges: Sequence[int]) -> np.ndarray:
+    return np.maximum(np.searchsorted(edges, values, side="right") - 1, 0)
+
+
+class _History:
+    """When each card on the table was last turned back."""
+
+    def __init__(self, games: Games) -> None:
+        self._records, self._cells = games.records, games.layout.cells
+        self._flips = np.zeros(games.num_games, np.int64)
+        self._shown_at = np.full((games.num_games, self._cells), NEVER)
+
+    def ages(self, rows: np.ndarray) -> np.ndarray:
+        shown_at = self._shown_at[rows]
+        return np.where(shown_at == NEVER, NEVER, self._flips[rows, None] - shown_at)
+
+    def note(self, rows: np.ndarray, actions: np.ndarray) -> None:
+        self._flips[rows] += actions < self._cells
+        records = self._records
+        face_up = records["face_up"][rows]
+        order = np.arange(face_up.shape[1])
+        back, index = np.nonzero(order < records["turned_back"][rows, None])
+        self._shown_at[rows[back], face_up[back, index]] = self._flips[rows[back]]
+        gone, index = np.nonzero(order < records["taken"][rows, None])
+        self._shown_at[rows[gone], face_up[gone, index]] = NEVER
+        dealt = rows[records["any_laid"][rows] != 0]
+        fresh, cells = np.nonzero(records["laid"][dealt, : self._cells])
+        self._shown_at[dealt[fresh], cells] = NEVER
+
+
+class _Position:
+    """Some games, just before the entrant flips. Arrays have a row a game and an entry a cell."""
+
+    def __init__(self, games: Games, rows: np.ndarray, history: _History) -> None:
+        layout = games.index_layout
+        self.rows, self.ages = rows, history.ages(rows)
+        self.shown = self.ages != NEVER
+        cards = games.records["cards"][rows, : layout.cells]
+        beliefs = layout.split(games.observe(rows, games.movers(rows), layout)[0])["cards"]
+        can_use = np.pad(games.usable(rows), ((0, 0), (1, 0)))  # A hole is of no use.
+        self.useful = np.take_along_axis(can_use, cards, axis=1)
+        self.seems_useful = np.take_along_axis(can_use, beliefs, axis=1)
+        self.recalled = self.shown & (beliefs == cards)
+        self.mistaken = (beliefs != HOLE) & (beliefs != cards)
+
+    def count_recall(self, counts: Columns) -> None:
+        games, cells = np.nonzero(self.shown)
+        by_age = counts["recall_by_age"]
+        bins = _bin(self.ages[games, cells], AGES)
+        places = (games * len(AGES) + bins) * 2 + self.recalled[games, cells]
+        shape = (len(self.rows), len(AGES), 2)
+        by_age[self.rows] += np.bincount(places, minlength=np.prod(shape)).reshape(shape)
+        load, recalled = self.shown.sum(axis=1), self.recalled.sum(axis=1)
+        counts["recall_by_shown"][self.rows, _bin(load, LOADS)] += np.stack(
+            [load - recalled, recalled], axis=1
+        )
+
+    def count_flips(self, actions: np.ndarray, counts: Columns) -> None:
+        flipped = np.arange(self.shown.shape[1]) == actions[:, None]
+        is_chance = flipped.any(axis=1) & self.useful.any(axis=1)  # An announcement is no flip.
+        needed = self.useful & self.shown
+        causes = [  # The first that holds.
+            ("taken", flipped & self.useful),
+            ("falsely_remembered", flipped & self.seems_useful),
+            ("passed_over", needed & self.seems_useful),
+            ("falsely_remembered", needed & self.mistaken),
+            ("forgotten", needed),
+        ]
+        fates = np.select(
+            [cells.any(axis=1) for _, cells in causes],
+            [FATES.index(fate) for fate, _ in causes],
+            FATES.index("never_shown"),
+        )
+        counts["fates"][self.rows, fates] += is_chance
+        freshest = np.where(needed, self.ages, AGES[-1]).min(axis=1, initial=AGES[-1])
+        is_taken = (flipped & needed).any(axis=1).astype(int)
+        was_shown = is_chance & needed.any(axis=1)
+        counts["taken_by_age"][self.rows, _bin(freshest, AGES), is_taken] += was_shown
+
+
+class Followed(Match):
+    """Plays the very games that `Match` does. A curve's counts end in an axis of (no, yes)."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.is_compiled = False
+
+    def play(self, games: range) -> Columns:
+        seating = self.deal(games)
+        engine, records = seating.games, seating.games.records
+        counts = {
+            name: np.zeros((len(games), len(edges), 2), np.int64) for name, edges in _CURVES.items()
+        } | {"fates": np.zeros((len(games), len(FATES)), np.int64)}
+        history, rows = _History(engine), engine.all_rows
+        while len(rows := seating.unfinished(rows)):
+            is_watched = (
+                (engine.movers(rows) == seating.seats_of(0, rows))
+                & (records["asked"][rows] == Decision.FLIP.value)
+                & (records["forgetting"][rows] == 0)
+            )
+            position = _Position(engine, rows[is_watched], history) if is_watched.any() else None
+            actions = seating.move(rows, once=True)
+            if position is not None:
+                position.count_recall(counts)
+                position.count_flips(actions[is_watched], counts)
+            history.note(rows, actions)
+        return self.outcomes(seating) | counts
+
+
+def _share(tally: Tally, hits: np.ndarray, cases: np.ndarray) -> dict[str, Any]:
+    if not cases.any():
+        return {"cases": 0, "share": None, "share_ci": None}
+    return {"cases": int(cases.sum())} | tally.mean(hits, WIN_SCALE, cases).named("share")
+
+
+def curve(tally: Tally, name: str) -> list[dict[str, Any]]:
+    """A bin runs `from` one value `to` another, both included. The last has no end."""
+    edges, counts = _CURVES[name], tally[name]
+    return [
+        {"from": low, "to": None if above is None else above - 1}
+        | _share(tally, counts[:, index, 1], counts[:, index].sum(axis=1))
+        for index, (low, above) in enumerate(itertools.zip_longest(edges, edges[1:]))
+    ]
+
+
+def fates(tally: Tally) -> dict[str, Any]:
+    """Of the flips made while a useful card lay on the table, the share that ended each way."""
+    counts = tally["fates"]
+    return {fate: _share(tally, counts[:, i], counts.sum(axis=1)) for i, fate in enumerate(FATES)}
+
+
+def _bin_name(entry: Entry) -> str:
+    low, high = entry["from"], entry["to"]
+    return f"{low}+" if high is None else str(low) if low == high else f"{low}-{high}"
+
+
+def present_curves(
+    title: str, x_label: str, names: Sequence[str], curves: Sequence[Sequence[Entry]]
+) -> list[Block]:
+    bins = [points for points in zip(*curves, strict=True) if any(p["cases"] for p in points)]
+    labels = [_bin_name(points[0]) for points in bins]
+    rows = [
+        [label, *(with_interval(point, "share", percent) for point in points)]
+        for label, points in zip(labels, bins, strict=True)
+    ]
+    series = [Series(name, labels, [at[i] for at in bins], "share") for i, name in enumerate(names)]
+    plots = [Plot(title, "share", series, x_label, is_share=True)] if bins else []
+    return [*plots, Table(f"{title} [95%]", [x_label, *names], rows)]

@@ -1,0 +1,196 @@
+"""A match: entrants who play each deal once in every rotation of the seats.
+
+Game g is deal `g // players`, with the first entrant in seat `g % players` and the others after it
+in order. It is played in a chunk whose bounds depend on nothing but the number of games, and
+agents are made anew for each chunk, so it comes out the same wherever it is played.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tournament_env.arena.replays.replay import Replay
+from tournament_env.arena.statistics import attacks
+from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.engine.agents import Entrant
+from tournament_env.engine.seating import Seating
+from tournament_env.kit.layout import Layout
+from tournament_env.policies.names import resolve
+from tournament_env.support.checks import seed_or_entropy, whole_number
+
+CHUNK_GAMES = 1200  # Whole deals at two, three and four players.
+MAX_GAMES = 1_000_000_000
+WIN_SCALE, REWARD_SCALE = (0, 1), (-1, 1)
+ROW_COLUMNS = ("place", "win", "reward", "forbidden", "timeout", "decisions", *attacks.ROW_COLUMNS)
+
+
+def as_list(agents: Any) -> list[Any]:
+    """One agent or several."""
+    is_one = isinstance(agents, str | os.PathLike) or not isinstance(agents, Sequence)
+    return [agents] if is_one else list(agents)
+
+
+def fill_seats(agents: Any, seats: int, what: str = "agents") -> list[Any]:
+    """One for each seat: the last fills the rest."""
+    named = as_list(agents)
+    if not 1 <= len(named) <= seats:
+        raise ValueError(
+            f"{len(named)} {what} were named for {seats} seat{'s' * (seats > 1)}. Name at least "
+            "one and at most one a seat: the last named fills the rest."
+        )
+    return named + named[-1:] * (seats - len(named))
+
+
+def layout_for(task: str, options: dict[str, Any]) -> Layout:
+    if "memory" in options:
+        raise ValueError("Here a memory goes after its agent's name, as in saboteur@last:8.")
+    return Layout(task, **options)
+
+
+def entrants_for(agents: Sequence[Any], layout: Layout, memory: Any = None) -> list[Entrant]:
+    """`memory` is for agents whose names give none: one spec, or one for each."""
+    memories = memory if isinstance(memory, list | tuple) else [memory] * len(agents)
+    if len(memories) != len(agents):
+        raise ValueError(
+            f"memory must be one spec or a list of {len(agents)}, not of {len(memories)}."
+        )
+    return [resolve(agent, layout, spec) for agent, spec in zip(agents, memories, strict=True)]
+
+
+def opponents_for(agents: Any, layout: Layout) -> list[Entrant]:
+    return entrants_for(fill_seats(agents, layout.players - 1, "opponents"), layout)
+
+
+def win_shares(places: np.ndarray) -> np.ndarray:
+    """A shared first place is a share of a win."""
+    return (places == 1) / (places == 1).sum(axis=1, keepdims=True)
+
+
+class Match:
+    """What is to be played. It is checked when made, and small enough to send to a worker."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        entrants: Sequence[Entrant],
+        games: int,
+        seed: int | None,
+        deals: str,
+        *,
+        strict: bool = False,
+        first_slot: int = 0,
+    ) -> None:
+        self.layout, self.entrants, self.players = layout, tuple(entrants), layout.players
+        self.games = whole_number("games", games, 1, MAX_GAMES)
+        self.seed, self.deals = seed_or_entropy(seed), deals
+        self._strict, self._first_slot = strict, first_slot
+        trial = self._seating(range(self.players))
+        self.stateful = [trial.is_stateful(role) for role in range(self.players)]
+        self.is_compiled = not (trial.agents or trial.games.models)
+        # Compile here and once, before any worker needs the loops.
+        trial.games.reset(trial.games.all_rows)
+        trial.games.play(trial.games.all_rows[:0])
+
+    def _seating(self, games: range) -> Seating:
+        settings: dict[str, Any] = {"seed": self.seed, "deals": self.deals, "strict": self._strict}
+        return Seating(self.layout, len(games), self.entrants, **settings)
+
+    def deal(self, games: range, followed_row: int | None = None) -> Seating:
+        """These games, dealt and seated, before the first decision."""
+        seating = self._seating(games)
+        deals, rotations = np.divmod(np.arange(games.start, games.stop), self.players)
+        seating.games.slots[:] = self._first_slot + deals
+        seating.first_game, seating.followed_row = games.start, followed_row
+        seating.games.count_attacks()
+        seating.deal(seating.games.all_rows, rotations, self.seed)
+        return seating
+
+    def play(self, games: range) -> Columns:
+        seating = self.deal(games)
+        seating.play_on(seating.games.all_rows)
+        return self.outcomes(seating)
+
+    def replay(self, game: int) -> Replay:
+        """Its whole chunk is played again, since an agent's luck may depend on the other games."""
+        start, row = divmod(whole_number("game", game, 0, self.games - 1), CHUNK_GAMES)
+        chunk = range(self.games)[start * CHUNK_GAMES :][:CHUNK_GAMES]
+        seating = self.deal(chunk, row)
+        seating.play_on(seating.games.all_rows)
+        roles = seating.games.records["role"][row, : self.players]
+        return Replay._record(
+            seating.games, seating.journal, [self.entrants[r].name for r in roles]
+        )
+
+    def outcomes(self, seating: Seating) -> Columns:
+        """The second axis, where there is one, is the entrant; for `seat_win` it is the seat."""
+        records = seating.games.records
+        seats = records["role"][:, : self.players].argsort(axis=1)
+        place, reward, forbidden = (
+            np.take_along_axis(records[field], seats, axis=1)
+            for field in ("place", "worth", "illegal")
+        )
+        return attacks.columns(seating.games.counts, seats) | {
+            "place": place,
+            "win": win_shares(place),
+            "reward": reward,
+            "forbidden": forbidden,
+            "timeout": records["timeout"] != 0,
+            "decisions": records["steps"].copy(),
+            "seat_win": win_shares(records["place"][:, : self.players]),
+            "in_place": place[:, :, None] == np.arange(1, self.players + 1),
+        }
+
+    def describe(self) -> dict[str, Any]:
+        """All that fixes the games, but for the agents' own code."""
+        return self.setting() | {
+            "agents": [self.entrant(role) for role in range(self.players)],
+            "strict": self._strict,
+        }
+
+    def setting(self) -> dict[str, Any]:
+        return {
+            "task": self.layout.task,
+            "env": self.layout._task.env_id,
+            "options": self.layout.options,
+            "encoding": self.layout.encoding,
+            "seed": self.seed,
+            "deals": self.deals,
+            "games": self.games,
+        }
+
+    def entrant(self, role: int) -> dict[str, Any]:
+        entrant = self.entrants[role]
+        return {
+            "agent": entrant.name,
+            "memory": entrant.memory.text,
+            "stateful": self.stateful[role],
+        }
+
+    def opponents(self) -> list[dict[str, Any]]:
+        return [self.entrant(role) for role in range(1, self.players)]
+
+    @property
+    def measures(self) -> dict[str, tuple[str, tuple[int, int]]]:
+        """The column and the scale behind each mean that is reported."""
+        return {
+            "win_rate": ("win", WIN_SCALE),
+            "mean_place": ("place", (1, self.players)),
+            "mean_reward": ("reward", REWARD_SCALE),
+        }
+
+    def standing(self, tally: Tally, role: int) -> dict[str, Any]:
+        """How an entrant did."""
+        standing = self.entrant(role)
+        for name, (column, scale) in self.measures.items():
+            standing |= tally.mean(tally[column][:, role], scale).named(name)
+        return standing | {
+            "places": (tally.total("in_place")[role] / self.games).tolist(),
+            "forbidden_actions": int(tally.total("forbidden")[role]),
+            **attacks.summary(tally, role),
+        }
+
+    def solo(self, tally: Tally, role: int = 0) -> dict[str, Any]:
+        """The standing of the one entrant that a match is about, and the match's timeouts."""
+        return self.standing(tally, role) | {"timeouts": float(tally.total("timeout") / self.games)}

@@ -1,0 +1,1 @@
+"""Single games, saved and shown again."""

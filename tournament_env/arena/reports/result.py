@@ -1,0 +1,88 @@
+"""What every function of the arena returns."""
+
+import functools
+import importlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tournament_env.arena.contests.match import Match
+from tournament_env.arena.replays.replay import Replay
+from tournament_env.arena.reports.blocks import Block, Table, as_text
+from tournament_env.arena.reports.rows import Rows, write_rows
+from tournament_env.arena.stored import read_stamped, write_json
+from tournament_env.support.checks import one_of, whole_number
+from tournament_env.support.files import write_text
+
+RESULT_FILE = "result.json"
+KINDS = ("evaluate", "compare", "crossplay", "cup", "study", "benchmark")
+
+
+class Result(dict[str, Any]):
+    """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
+
+    def __init__(
+        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Match] = ()
+    ) -> None:
+        super().__init__(summary)
+        self._rows, self._matches = rows, matches
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy does without the agents, which may not pickle, and so without replays."""
+        return vars(self) | {"_matches": ()}
+
+    @functools.cached_property
+    def rows(self) -> Any:
+        """A pandas DataFrame with a row for each game and seat."""
+        if self._rows is None:
+            raise ValueError(
+                "This result has no rows. evaluate, compare and cup keep them, unless "
+                "keep_rows=False; a result that was loaded has none."
+            )
+        return self._rows.frame()
+
+    def replay(self, game: int, match: int = 0) -> Replay:
+        """A game of `rows`, played again. `match` is a comparison's agent, or a cup's task."""
+        if not self._matches:
+            raise ValueError("Only a result that evaluate, compare or cup returned has replays.")
+        return self._matches[whole_number("match", match, 0, len(self._matches) - 1)].replay(game)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows to a `.csv` or `.parquet` file."""
+        write_rows(self.rows, path, self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the JSON that `load_result` reads."""
+        write_json(path, self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page with the tables and plots."""
+        from tournament_env.arena.reports.report import page
+
+        write_text(path, page(self, self._blocks()))
+
+    def _blocks(self) -> list[Block]:
+        return importlib.import_module(f"tournament_env.arena.contests.{self['kind']}").present(
+            self
+        )
+
+    def __str__(self) -> str:
+        return "\n\n".join(as_text(block) for block in self._blocks() if isinstance(block, Table))
+
+    def _repr_html_(self) -> str:
+        from tournament_env.arena.reports.report import fragment
+
+        return fragment(self._blocks())
+
+
+def load_result(path: str | os.PathLike[str]) -> Result:
+    """A result that was saved, printed with `--json`, or left in the folder given as `out`."""
+    file = Path(path) / RESULT_FILE if Path(path).is_dir() else path
+    result = Result(read_stamped(file, "result"))
+    one_of(f"kind of result in {file}", result.get("kind"), KINDS)
+    try:
+        str(result)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"The result {file} is damaged: {error!r}.") from None
+    return result

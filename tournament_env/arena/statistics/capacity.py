@@ -1,0 +1,96 @@
+"""Equivalent capacity: the K at which a player with `last:K` earns as much."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tournament_env.arena.contests.match import REWARD_SCALE, Match
+from tournament_env.arena.reports.blocks import Entry, Plot, Series
+from tournament_env.arena.statistics.tally import Estimate, Tally, interval
+from tournament_env.engine.agents import Entrant
+from tournament_env.kit.memories.spec import parse_memory
+
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
+# The curve is flat from the first K that is not clearly further behind a perfect memory than this
+# share of all that memory is worth.
+FLAT_WITHIN = 0.02
+
+
+def with_memory(entrant: Entrant, spec: str) -> Entrant:
+    memory = parse_memory(spec)
+    return replace(entrant, name=f"{entrant.name}@{memory.text}", memory=memory)
+
+
+def ladder(player: Entrant, like: Match) -> list[Match]:
+    """The player in the first entrant's place, with each memory from none to perfect."""
+    specs = ["none", *(f"last:{size}" for size in SIZES if size < like.layout.cells), "perfect"]
+    lineups = ([with_memory(player, spec), *like.entrants[1:]] for spec in specs)
+    return [Match(like.layout, lineup, like.games, like.seed, like.deals) for lineup in lineups]
+
+
+def reward(tally: Tally) -> Estimate:
+    return tally.mean(tally["reward"][:, 0], REWARD_SCALE)
+
+
+class Curve:
+    """Mean reward by K, from the tallies of a `ladder`."""
+
+    def __init__(self, tallies: Sequence[Tally], cells: int) -> None:
+        self._sizes = np.array([0, *SIZES[: len(tallies) - 2], cells])
+        self._rewards = [reward(tally) for tally in tallies]
+        self.none, self.perfect = self._rewards[0], self._rewards[-1]
+        margin = FLAT_WITHIN * abs(self.perfect.value - self.none.value)
+        gaps = (
+            interval(self.perfect.draws - each.draws, self.perfect.value - each.value)
+            for each in self._rewards
+        )
+        self._flat = next(index for index, (least, _) in enumerate(gaps) if least <= margin)
+        self.flat_from = int(self._sizes[self._flat])
+
+    def summary(self) -> dict[str, Any]:
+        points = [
+            {"k": int(size)} | each.named("mean_reward")
+            for size, each in zip(self._sizes, self._rewards, strict=True)
+        ]
+        return {"flat_from": self.flat_from, "curve": points}
+
+    def capacity(self, earned: Estimate) -> dict[str, Any]:
+        """The estimate, or the high end of its interval, is "above" where the curve is flat."""
+        # Column 0 holds the estimates and the rest hold the resamples.
+        levels = np.array([[each.value, *each.draws] for each in self._rewards])
+        rising = np.vstack([levels[: self._flat], np.minimum(levels[self._flat], levels[-1])])
+        level = np.append(earned.value, earned.draws)
+        value, *lows = self._size_for(level, rising, ties_count=False)
+        highs = self._size_for(level, rising, ties_count=True)[1:]
+        low = min(np.quantile(lows, 0.025, method="nearest"), value, self.flat_from)
+        high = max(np.quantile(highs, 0.975, method="nearest"), value)
+        value, low, high = ("above" if np.isinf(k) else float(k) for k in (value, low, high))
+        return {"equivalent_capacity": value, "equivalent_capacity_ci": [low, high]}
+
+    def _size_for(self, level: np.ndarray, curve: np.ndarray, ties_count: bool) -> np.ndarray:
+        """The length of K over which the curve lies below the level, or infinity from its top on.
+
+        On a rising curve that is where the two cross. Unlike a crossing, it is defined where noise
+        makes the curve dip.
+        """
+        lower, upper = np.minimum(curve[:-1], curve[1:]), np.maximum(curve[:-1], curve[1:])
+        on_flats = (level >= lower if ties_count else level > lower).astype(float)
+        below = np.divide(level - lower, upper - lower, out=on_flats, where=upper > lower)
+        sizes = np.diff(self._sizes[: len(curve)]) @ below.clip(0, 1)
+        return np.where(level >= curve[-1], np.inf, sizes)
+
+
+def capacity_text(entry: Entry, flat_from: int) -> str:
+    value, low, high = (
+        f"above {flat_from}" if size == "above" else f"{size:.1f}"
+        for size in (entry["equivalent_capacity"], *entry["equivalent_capacity_ci"])
+    )
+    return f"{value} [{low}, {high}]"
+
+
+def curve_plot(title: str, summary: Entry, marks: Sequence[tuple[str, float]]) -> Plot:
+    points = summary["curve"]
+    series = Series("last:K", [point["k"] for point in points], points, "mean_reward")
+    return Plot(title, "mean reward", [series], "K, the cards remembered", marks)

@@ -1,1 +1,0 @@
-"""Scripted players. Each is compiled, stateless, and reads only its seat's observation."""

@@ -1,0 +1,190 @@
+"""Games with players in their seats, each kept for a whole game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tournament_env.compiled.streams import Stream
+from tournament_env.engine.agents import AgentError, Entrant
+from tournament_env.engine.games import Games
+from tournament_env.engine.journal import Journal
+from tournament_env.engine.loops import NO_ACTION
+from tournament_env.engine.records import NO_BOT
+from tournament_env.kit.layout import Layout
+from tournament_env.support.checks import integers
+
+
+class Pool(ABC):
+    """Opponents of whom each game draws its own."""
+
+    entrants: Sequence[Entrant]
+
+    @abstractmethod
+    def draw(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these games, an index into `entrants` for each opponent, in playing order."""
+
+
+class Seating:
+    """Entrant i has role i. Bots move inside the compiled loop, and agents between its calls.
+
+    An entrant that is neither is the caller, whose decisions the games wait for. If that is the
+    first entrant, a game ends as soon as its place is final.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        num_games: int,
+        entrants: Sequence[Entrant],
+        pool: Pool | None = None,
+        **settings: Any,
+    ) -> None:
+        """A pool's entrants follow a single first one. `settings` are those of `Games`."""
+        self.pool = pool
+        self.entrants = entrants = (*entrants, *(pool.entrants if pool else ()))
+        self.games = Games(layout, num_games, [entrant.memory for entrant in entrants], **settings)
+        self.first_game = 0  # The number of row 0, in messages.
+        self.followed_row: int | None = None  # The row, if any, whose game `journal` keeps.
+        self._is_caller = np.array([each.bot is None and each.factory is None for each in entrants])
+        bots = [NO_BOT if entrant.bot is None else entrant.bot for entrant in entrants]
+        self.games.setups["bots"][0, : len(bots)] = bots
+        self.games.setups["ends_with_first_role"] = self._is_caller[0]
+        self._make_agents()
+
+    def _make_agents(self) -> None:
+        self.agents: dict[int, Any] = {}
+        self._layouts: dict[int, Layout] = {}
+        games = self.games
+        for role, entrant in enumerate(self.entrants):
+            if entrant.factory is None:
+                continue
+            layout = games.layout._encoded(
+                getattr(entrant.factory, "encoding", games.layout.encoding)
+            )
+            try:
+                agent = entrant.factory(layout, games.num_games, games.seed_for("agent", role))
+            except Exception as error:
+                raise AgentError(
+                    f"The agent {entrant.name!r} could not be made as "
+                    f"Agent(layout, num_games, seed): {type(error).__name__}: {error}"
+                ) from error
+            for method in ("act", "reset") if getattr(agent, "stateful", False) else ("act",):
+                if not callable(getattr(agent, method, None)):
+                    raise AgentError(f"The agent {entrant.name!r} needs a method {method!r}.")
+            self.agents[role], self._layouts[role] = agent, layout
+
+    def is_stateful(self, role: int) -> bool:
+        return bool(getattr(self.agents.get(role), "stateful", False))
+
+    def deal(
+        self,
+        rows: np.ndarray,
+        first_seats: np.ndarray | int | None,
+        seed: int | None = None,
+        cards: Sequence[np.ndarray | None] = (),
+    ) -> None:
+        """Begin these rows' next games. Nobody has moved yet.
+
+        The first entrant takes `first_seats`, or for None a seat that the game draws, and the
+        others follow it round the table. `cards` may hold a chosen deal for each row.
+        """
+        games, players = self.games, self.games.layout.players
+        games.reset(rows, seed)
+        if seed is not None and len(rows) == games.num_games:
+            self._make_agents()
+        if first_seats is None:
+            draws = games.records["streams"][rows, Stream.SEATING.value]
+            first_seats = (draws % np.uint64(players)).astype(np.int64)
+        roles = (np.arange(players) - np.reshape(first_seats, (-1, 1))) % players
+        if self.pool is not None:
+            lineups = np.pad(1 + self.pool.draw(rows), ((0, 0), (1, 0)))
+            roles = np.take_along_axis(lineups, roles, axis=1)
+        games.assign_roles(rows, roles)
+        for row, chosen in zip(rows, cards, strict=False):
+            if chosen is not None:
+                games.records["cards"][row, : len(chosen)] = chosen
+        if self.followed_row is not None:
+            self.journal = Journal(games, self.followed_row)
+        for role, agent in self.agents.items():
+            if callable(getattr(agent, "reset", None)):
+                try:
+                    agent.reset(rows.copy())
+                except Exception as error:
+                    raise self._failure(role, rows, error) from error
+
+    def seats_of(self, role: int, rows: np.ndarray) -> np.ndarray:
+        roles = self.games.records["role"][rows, : self.games.layout.players]
+        return (roles == role).argmax(axis=1).astype(np.int64, copy=False)
+
+    def play_on(self, rows: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
+        """Carry out the caller's checked actions, if given, and play until it is to move again.
+
+        Returns the first action that each game carried out.
+        """
+        carried_out = self.carry_out(rows, actions)
+        if self.agents or self.games.models:
+            while len(rows := self.unfinished(rows)):
+                self.move(rows)
+        return carried_out
+
+    def unfinished(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows in which a bot or an agent is to move."""
+        return rows[~(self.games.are_over(rows) | self._is_caller[self._roles_to_move(rows)])]
+
+    def move(self, rows: np.ndarray, *, once: bool = False) -> np.ndarray:
+        """Make these unfinished games' next decision and, unless `once`, the bots' after it."""
+        actions = np.full(len(rows), NO_ACTION, np.int64)
+        roles = self._roles_to_move(rows)
+        for role in self.agents:
+            if (is_turn := roles == role).any():
+                actions[is_turn] = self._ask(role, rows[is_turn])
+        return self.carry_out(rows, actions, once=once)
+
+    def carry_out(
+        self, rows: np.ndarray, actions: np.ndarray | None, *, once: bool = False
+    ) -> np.ndarray:
+        """`Games.play`, noted in the journal."""
+        carried_out = self.games.play(rows, actions, once=once)
+        if self.followed_row is not None:
+            for index in np.flatnonzero((rows == self.followed_row) & (carried_out != NO_ACTION)):
+                if actions is not None and actions[index] != NO_ACTION:
+                    self.journal.actions.append(int(carried_out[index]))
+                if self.games.models:
+                    self.journal.note_recall(self.games)
+        return carried_out
+
+    def _roles_to_move(self, rows: np.ndarray) -> np.ndarray:
+        return self.games.records["role"][rows, self.games.movers(rows)]
+
+    def _ask(self, role: int, rows: np.ndarray) -> np.ndarray:
+        try:
+            return self._checked_actions(role, rows)
+        except Exception as error:
+            raise self._failure(role, self._narrow_down(role, rows), error) from error
+
+    def _checked_actions(self, role: int, rows: np.ndarray) -> np.ndarray:
+        seen = self.games.observe(rows, self.games.movers(rows), self._layouts[role])
+        actions = integers(
+            "What act() returns", self.agents[role].act(*seen, rows.copy()), len(rows)
+        )
+        self.games.check_actions(rows, actions)
+        return actions
+
+    def _narrow_down(self, role: int, rows: np.ndarray) -> np.ndarray:
+        """Halve a batch that made the agent fail, for as long as one half does so too."""
+        if len(rows) > 1:
+            for half in np.array_split(rows, 2):
+                try:
+                    self._checked_actions(role, half)
+                except Exception:
+                    return self._narrow_down(role, half)
+        return rows
+
+    def _failure(self, role: int, rows: np.ndarray, error: Exception) -> AgentError:
+        others = f" (asked with {len(rows) - 1} more)" if len(rows) > 1 else ""
+        return AgentError(
+            f"The agent {self.entrants[role].name!r} failed in game {self.first_game + rows[0]}"
+            f"{others} with seed {self.games.seed}: {type(error).__name__}: {error}"
+        )

@@ -1,0 +1,1 @@
+"""The three games of the rulebook, each in a folder of its own."""

@@ -1,0 +1,40 @@
+"""The public fields of dragons."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.raw import part
+from tournament_env.kit.observation import Field
+from tournament_env.kit.variant import Variant
+
+
+def fields(variant: Variant) -> dict[str, Field]:
+    seats = (variant.players,)
+    return {"colour": Field(seats, variant.options["colours"]), "burning": Field(seats, 1)}
+
+
+@jitable
+def write(game: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
+    """Write what is public of `player`, who sits `index` places after the observer."""
+    row[setup.at.colour + index] = game.colour[player]
+    row[setup.at.burning + index] = game.burning[player]
+
+
+class View(NamedTuple):
+    """Named as in the game's record, so the rules' questions take it. The observer is seat 0."""
+
+    progress: np.ndarray
+    colour: np.ndarray
+    burning: np.ndarray
+
+
+@jitable
+def read(row: np.ndarray, setup: Record) -> View:
+    at, players = setup.at, setup.players
+    return View(
+        part(row, at.progress, players),
+        part(row, at.colour, players),
+        part(row, at.burning, players),
+    )

@@ -1,0 +1,144 @@
+"""The bots for the maze."""
+
+import numpy as np
+
+from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.jit import Record, jitable, wide
+from tournament_env.compiled.raw import scratch
+from tournament_env.engine.legal import first_choice
+from tournament_env.games.maze import expert
+from tournament_env.games.maze.board import FAR, MAX_SPOTS, MAX_STOPS, TILES
+from tournament_env.games.maze.observation import View, read
+from tournament_env.games.maze.outlook import good_choices, own_plan
+from tournament_env.games.maze.routes import (
+    OBSTACLE_TOLL,
+    Plan,
+    card_of,
+    chart_of,
+    worst_spot,
+)
+from tournament_env.games.maze.rules import (
+    LAY,
+    OBSTACLE,
+    Kind,
+    blockable_spots,
+    can_use,
+    first_block,
+    free_targets,
+)
+from tournament_env.kit.bots import (
+    NO_CELLS,
+    NO_MOVE,
+    Bot,
+    Idea,
+    Turn,
+    any_of,
+    count_known,
+    explore,
+    follows,
+    forget_least_useful,
+    forget_oldest,
+    holding,
+    is_any,
+    legal_or_any,
+    read_turn,
+)
+from tournament_env.kit.table import CARD_CODES, DECLINE, MAX_PLAYERS, NOBODY, Decision
+
+_BOARD_SPACE = MAX_PLAYERS * MAX_SPOTS
+# Crossings first, before a rival takes them, and tees last, as they fit anywhere.
+_PREFERRED = tuple(
+    kind.value
+    for kind in (Kind.CROSSING, Kind.STRAIGHT, Kind.CURVE, Kind.TEE, *list(Kind)[Kind.OBSTACLE_A :])
+)
+
+
+@jitable
+def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> int:
+    turn = read_turn(bot, setup, row, mask, luck)
+    view, decision = read(row, setup, scratch(_BOARD_SPACE, np.int8)), turn.seen.decision
+    if bot == Bot.RANDOM:
+        action = NO_MOVE
+    elif decision == Decision.FORGET and follows(turn, Idea.KEEP_USEFUL):
+        known = count_known(turn.seen, scratch(CARD_CODES, np.int8))
+        worth = expert.rate_cards(setup, view, known, scratch(CARD_CODES, np.int8))
+        action = forget_least_useful(setup, turn, worth)
+    elif decision == Decision.FORGET:
+        action = forget_oldest(setup, turn)
+    elif decision == Decision.FLIP:
+        action = flip(setup, turn, view)
+    elif decision == Decision.OBSTACLE:
+        action = NO_MOVE if bot == Bot.GREEDY else first_choice(setup) + obstruct(setup, view)
+    elif decision == Decision.BLOCK:
+        action = first_choice(setup) + (DECLINE if bot == Bot.GREEDY else block(setup, turn, view))
+    else:
+        action = first_choice(setup) + use_or_decline(setup, turn, view)
+    return legal_or_any(turn, action)
+
+
+@jitable
+def flip(setup: Record, turn: Turn, view: View) -> int:
+    cells = known_and_wanted(setup, turn, view)
+    if turn.bot != Bot.GREEDY and not is_any(cells):
+        dead_ends = holding(turn, card_of(setup, view, 0, Kind.DEAD_END.value))
+        if is_any(dead_ends) and leader(setup, turn, view) != NOBODY:
+            cells = dead_ends
+    return any_of(turn, cells) if is_any(cells) else explore(turn, NO_CELLS)
+
+
+@jitable
+def known_and_wanted(setup: Record, turn: Turn, view: View) -> Cells:
+    chart = chart_of(setup, view, 0, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
+    plan, is_planned = Plan(0, 0), False
+    for kind in _PREFERRED:
+        card = card_of(setup, view, 0, kind)
+        cells = holding(turn, card)
+        if is_any(cells) and can_use(view, setup, 0, card):
+            if kind == Kind.CUP:
+                return cells
+            if not is_planned:
+                plan, is_planned = own_plan(setup, turn.seen, view, chart), True
+            if good_choices(setup, view, chart, plan, kind):
+                return cells
+    return NO_CELLS
+
+
+@jitable
+def use_or_decline(setup: Record, turn: Turn, view: View) -> int:
+    chart = chart_of(setup, view, 0, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
+    kind = wide(setup.kind[turn.seen.face_up_cards[0]])
+    choices = good_choices(setup, view, chart, own_plan(setup, turn.seen, view, chart), kind)
+    if choices and kind < TILES and follows(turn, Idea.PICK_CARDS):
+        choices = expert.most_open_steps(setup, chart, choices >> LAY) << LAY
+    return any_of(turn, (choices, 0)) if choices else DECLINE
+
+
+@jitable
+def obstruct(setup: Record, view: View) -> int:
+    victim = setup.players - 1
+    chart = chart_of(setup, view, victim, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
+    spots = free_targets(setup, view.boards[victim])
+    return OBSTACLE + worst_spot(setup, chart, spots, OBSTACLE_TOLL)[0]
+
+
+@jitable
+def leader(setup: Record, turn: Turn, view: View) -> int:
+    """The rival with the shortest chain who can still be hindered. One on the goal cannot."""
+    found, least = NOBODY, FAR
+    for rival in range(1, setup.players):
+        is_on_way = turn.seen.playing[rival] and 0 < view.chain[rival] < least
+        if is_on_way and blockable_spots(setup, view.boards[rival]):
+            found, least = rival, view.chain[rival]
+    return found
+
+
+@jitable
+def block(setup: Record, turn: Turn, view: View) -> int:
+    if follows(turn, Idea.AIM_ATTACKS):
+        return expert.best_block(setup, turn, view)
+    victim = leader(setup, turn, view)
+    if victim == NOBODY:
+        return DECLINE
+    chart = chart_of(setup, view, victim, scratch(MAX_SPOTS, np.int8), scratch(MAX_STOPS, np.int8))
+    spot, _ = worst_spot(setup, chart, blockable_spots(setup, view.boards[victim]), FAR)
+    return first_block(setup) + (victim - 1) * setup.board.targets + spot

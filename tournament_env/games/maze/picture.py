@@ -1,0 +1,121 @@
+"""The tiles and boards of the maze."""
+
+from collections.abc import Iterator, Sequence
+
+from tournament_env.games.maze import board as geometry
+from tournament_env.games.maze import text
+from tournament_env.games.maze.board import CUP, GATE, GOAL, START, TILES, Board, Cell
+from tournament_env.games.maze.rules import FREE, Kind
+from tournament_env.kit.cards import GOLD, PANEL_WIDTH
+from tournament_env.kit.scene import (
+    FAINT,
+    INK,
+    INKS,
+    MARK,
+    PAPER,
+    Scene,
+    Shape,
+    box,
+    disc,
+    line,
+    moved,
+    polygon,
+    words,
+)
+from tournament_env.kit.text import View
+
+_CELL = 40  # As a glyph.
+_ROAD, _PRINTED, _STONE = "#b9a27a", "#efe7d6", "#7a4fa3"
+_LINES: dict[int, Sequence[tuple[int, ...]]] = {
+    Kind.STRAIGHT: [(-18, 0, 18, 0)],
+    Kind.CURVE: [(-18, 0, 0, 0, 0, 18)],
+    Kind.TEE: [(-18, 0, 18, 0), (0, 0, 0, 18)],
+    Kind.CROSSING: [(-18, 0, 18, 0), (0, -18, 0, 18)],
+}
+
+
+def glyph(kind: int, ink: str) -> Sequence[Shape]:
+    if kind < TILES:
+        return [line(ink, 9, *points) for points in _LINES[kind]]
+    if kind == Kind.DEAD_END:
+        cross = (line(PAPER, 5, -9, -side, 9, side) for side in (9, -9))
+        return [box(-17, -17, 34, 34, INK, radius=4), *cross]
+    if kind == Kind.CUP:
+        half = ((15, -17), (12, -2), (3, 5), (3, 13), (10, 18))
+        return [Shape("polygon", (*half, *((-x, y) for x, y in reversed(half))), GOLD)]
+    letter = "ABCD"[kind - Kind.OBSTACLE_A]
+    return [
+        polygon(_STONE, -18, 14, -14, -9, 0, -18, 14, -9, 18, 14),
+        words(0, 1, letter, 22, PAPER),
+    ]
+
+
+def status(view: View, seat: int) -> str:
+    colour, _, way, stranded = text.player(view, seat)
+    return ", ".join(filter(None, [colour, way, stranded]))
+
+
+def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
+    board = view.layout.board
+    contents = dict(zip(board.spots, view.row("boards", seat), strict=True))
+    width, height = _CELL * len(board.rows[0]), _CELL * len(board.rows)
+    shapes = [box(0, 0, width, height, PAPER, FAINT)]
+    for row, symbols in enumerate(board.rows):
+        for column, symbol in enumerate(symbols):
+            content = contents.get((row, column), FREE)
+            drawn = _printed(symbol) if content == FREE else _laid(content - 1, INKS[1 + seat])
+            shapes += moved(drawn, *_middle((row, column)))
+    shapes.append(line(INK, 2, _CELL * board.fold, 0, _CELL * board.fold, height))
+    x, y = _middle(board.stops[view.value("figure", seat)])
+    shapes += [disc(x, y, 17, INKS[1 + seat], PAPER), words(x, y, str(seat), 22, PAPER)]
+    shapes += _targets(view, board, seat, choices)
+    scale = min(PANEL_WIDTH / width, 1)
+    return Scene(PANEL_WIDTH, height * scale, tuple(moved(shapes, 0, 0, scale)))
+
+
+def _middle(cell: Sequence[int]) -> tuple[float, float]:
+    return _CELL * (cell[1] + 0.5), _CELL * (cell[0] + 0.5)
+
+
+def _laid(kind: int, ink: str) -> Sequence[Shape]:
+    """The rules keep no tile's direction, so a tile is drawn as its card and not as a road."""
+    if kind >= TILES:
+        return glyph(kind, ink)
+    return [box(-18, -18, 36, 36, ink, radius=5), *moved(glyph(kind, PAPER), 0, 0, 0.7)]
+
+
+def _printed(symbol: str) -> Sequence[Shape]:
+    if symbol == CUP:
+        return glyph(Kind.CUP, INK)
+    if symbol == GATE:
+        return [box(-17, -17, 34, 34, "", INK, 4), words(0, 0, "gate", 14)]
+    ends = (geometry.beside((0, 0), side) for side in sorted(geometry.open_sides(symbol)))
+    roads = [line(_ROAD, 6, 0, 0, 20 * right, 20 * down) for down, right in ends]
+    letter = [disc(0, 0, 13, PAPER, INK), words(0, 0, symbol, 19)] * (symbol in (START, GOAL))
+    return [box(-20, -20, _CELL, _CELL, _PRINTED), *roads, *letter] if roads else []
+
+
+def _targets(view: View, board: Board, seat: int, choices: Sequence[str]) -> Iterator[Shape]:
+    """A mark to click for each of the mover's choices that falls on this seat's board."""
+    players = view.layout.players
+    mover = (view.observer + view.number("mover")) % players
+    for name in choices:
+        verb, *rest = name.split()
+        numbers = list(map(int, rest))
+        owners = {"lay": mover, "clear": mover, "obstacle": (mover - 1) % players}
+        owner = numbers.pop(0) if verb == "block" else owners.get(verb)
+        if owner != seat:
+            continue
+        x, y = _middle(numbers)
+        if verb == "lay":
+            figure: Cell = board.stops[view.value("figure", seat)]
+            (from_x, from_y), (to_x, to_y) = _middle(figure), _middle(numbers[2:])
+            start, end = (
+                ((from_x + x) / 2, (from_y + y) / 2),
+                ((x + 2 * to_x) / 3, (y + 2 * to_y) / 3),
+            )
+            yield line(MARK, 7, *start, x, y, *end)
+            yield disc(*end, 10, MARK, INK)._replace(choice=name)
+        else:
+            fill = MARK + ("55" if verb == "clear" else "aa")
+            yield box(x - 17, y - 17, 34, 34, fill, INK, 8)._replace(choice=name)

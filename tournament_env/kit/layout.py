@@ -1,0 +1,108 @@
+"""The names and shapes of a task's observation and actions."""
+
+import functools
+import math
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from tournament_env.kit import observation as common
+from tournament_env.kit.observation import Field
+from tournament_env.kit.registry import find_task, module_of
+from tournament_env.support.checks import one_of, whole_number
+
+ENCODINGS = ("index", "onehot")
+MAX_STEPS = 1_000_000_000
+
+
+class Layout:
+    """What the entries of an observation mean, for one task, its options and an encoding."""
+
+    def __init__(
+        self, task: str, *, encoding: str = "index", max_steps: int | str = "auto", **options: Any
+    ) -> None:
+        self._task = find_task(task)
+        self._variant = variant = self._task.variant(options)
+        self.task, self.version = self._task.name, self._task.version
+        self.encoding = one_of("encoding", encoding, ENCODINGS)
+        is_auto = isinstance(max_steps, str) and max_steps == "auto"
+        self.max_steps = whole_number(
+            'max_steps, unless "auto",', variant.max_steps if is_auto else max_steps, 1, MAX_STEPS
+        )
+        self.options: dict[str, Any] = variant.options | {"max_steps": self.max_steps}
+        self.players, self.cells, self.width = variant.players, len(variant.deck), variant.width
+        self.faces = tuple(face.name for face in variant.faces)
+        self.board = variant.board
+
+        self.actions = _ranges({"flip": self.cells, "forget": self.cells} | variant.choices)
+        self.num_actions = sum(map(len, self.actions.values()))
+
+        observer = module_of(self._task.game, "observer")
+        self._fields: dict[str, Field] = common.fields(variant) | observer.fields(variant)
+        shapes = {
+            name: field.onehot_shape if encoding == "onehot" else field.shape
+            for name, field in self._fields.items()
+        }
+        self._spans = _ranges({name: math.prod(shape) for name, shape in shapes.items()})
+        self.shapes = {name: shape for name, shape in shapes.items() if self._spans[name]}
+        self.size = sum(map(len, self._spans.values()))
+
+    def split(self, vector: Any) -> dict[str, Any]:
+        """A view of each field, for one observation or a batch, as an array or a tensor."""
+        if not hasattr(vector, "shape") or tuple(vector.shape[-1:]) != (self.size,):
+            found = getattr(vector, "shape", type(vector).__name__)
+            raise ValueError(
+                f"split takes an array whose last axis has {self.size} entries, not {found}. "
+                'An env gives it under the key "observation".'
+            )
+        batch = tuple(vector.shape[:-1])
+        return {
+            name: vector[..., self._spans[name].start : self._spans[name].stop].reshape(
+                batch + shape
+            )
+            for name, shape in self.shapes.items()
+        }
+
+    @property
+    def high(self) -> np.ndarray:
+        """The largest value of each entry. The smallest is 0."""
+        if self.encoding == "onehot":
+            return np.ones(self.size, np.int8)
+        highs = [
+            np.full(field.shape, field.high, np.int8).ravel() for field in self._fields.values()
+        ]
+        return np.concatenate(highs)
+
+    def _encoded(self, encoding: str) -> "Layout":
+        """The same game under another encoding."""
+        return self if encoding == self.encoding else _rebuild(self.task, encoding, self.options)
+
+    @functools.cached_property
+    def _onehot_columns(self) -> np.ndarray:
+        """For each entry of the index encoding and each value, the one-hot entry that is set."""
+        rows = []
+        for name, field in self._fields.items():
+            firsts = np.arange(math.prod(field.shape)) * len(field.onehot_bins)
+            bins = np.digitize(np.arange(common.VALUES), field.onehot_bins) - 1
+            rows.append(self._spans[name].start + firsts[:, None] + bins.clip(0))
+        return np.concatenate(rows).astype(np.uint16)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.task, self.encoding, self.options)
+
+    def __deepcopy__(self, _: dict[int, Any]) -> "Layout":
+        return self
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        return f"Layout({self.task!r}, encoding={self.encoding!r}{options})"
+
+
+def _rebuild(task: str, encoding: str, options: dict[str, Any]) -> Layout:
+    return Layout(task, encoding=encoding, **options)
+
+
+def _ranges(sizes: dict[str, int]) -> dict[str, range]:
+    ends = accumulate(sizes.values())
+    return {name: range(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}

@@ -1,1 +1,0 @@
-"""The rules: for each game, a state record and plain functions that numba compiles."""
