@@ -35,8 +35,10 @@ def stranded(games: int) -> str:
     for start in range(0, games, CHUNK_GAMES):
         seating = match.deal(range(start, min(start + CHUNK_GAMES, games)))
         seating.play_on(seating.games.all_rows)
-        count += seating.games.records["stranded"].sum()
-        timeouts += seating.games.records["timeout"].sum()
+        rows = seating.games.all_rows
+        observations, _ = seating.games.observe(rows, seating.games.movers(rows))
+        count += layout.split(observations)["stranded"].sum()
+        timeouts += seating.games.timeouts(rows).sum()
     return (
         f"Four saboteurs, {games:,} mazes: {count} of {4 * games:,} players stranded, "
         f"{timeouts} games ended by the clock."

@@ -7,11 +7,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tournament_env.engine.batch import Batch, Step
-from tournament_env.envs.factories import env, sb3_env
-from tournament_env.envs.factories import register as _register
+from tournament_env.envs.factories import env, register, sb3_env
+from tournament_env.envs.factories import register_installed as _register_installed
 from tournament_env.envs.trajectories import Trajectories
+from tournament_env.games import TASKS
 from tournament_env.kit.layout import Layout
-from tournament_env.kit.registry import TASKS
+from tournament_env.kit.registry import tasks
 from tournament_env.policies.names import make_agent
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tournament_env.arena.contests.evaluate import evaluate
     from tournament_env.arena.contests.study import study
     from tournament_env.arena.replays.replay import Replay
+    from tournament_env.engine.check import check_game
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,17 +34,21 @@ __all__ = [
     "Step",
     "Trajectories",
     "benchmark",
+    "check_game",
     "compare",
     "crossplay",
     "cup",
     "env",
     "evaluate",
     "make_agent",
+    "register",
     "sb3_env",
     "study",
+    "tasks",
 ]
 
 _ON_FIRST_USE = {
+    "check_game": "engine.check",
     "Replay": "arena.replays.replay",
     "evaluate": "arena.contests.evaluate",
     "compare": "arena.contests.compare",
@@ -63,4 +69,4 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-_register()
+_register_installed()

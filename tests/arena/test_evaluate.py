@@ -117,7 +117,7 @@ def test_a_faulty_agent_is_named_with_its_game_and_seed(agent, message):
         ({"agents": ["greedy"] * 5}, "5 agents were named for 4 seats"),
         ({"agents": [None]}, "An agent is a name"),
         ({"games": 0}, "games must be"),
-        ({"games": 1e4}, "games must be"),
+        ({"games": 10.5}, "games must be"),
         ({"games": 10**8}, "keep_rows=False"),
         ({"seed": -1}, "seed must be"),
         ({"deals": "tests"}, "Did you mean 'test'"),

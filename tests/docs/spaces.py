@@ -3,12 +3,12 @@
 import sys
 
 import tournament_env as te
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 
 
 def spaces(task):
     lines = ["| Options | Cards | Observation | One-hot | Actions | Clock |", "|---" * 6 + "|"]
-    for options in REGISTRY[task].variants:
+    for options in find_game(task).variants:
         layout, onehot = (te.Layout(task, encoding=e, **options) for e in ("index", "onehot"))
         named = ", ".join(f"{name}={value}" for name, value in ({"players": 4} | options).items())
         sizes = (layout.cells, layout.size, onehot.size, layout.num_actions, layout.max_steps)

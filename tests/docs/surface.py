@@ -14,7 +14,7 @@ from tournament_env import arena, learn
 from tournament_env.cli.main import app
 from tournament_env.envs.aec import Env
 from tournament_env.envs.gym import GymEnv
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 
 HERE = Path(__file__).parent
 
@@ -43,7 +43,7 @@ def surface():
         yield call(name, value) if callable(value) and not is_given else name
         if inspect.isclass(value):
             yield from members(name, value)
-    for task in REGISTRY.values():
+    for task in map(find_game, te.TASKS):
         yield f"{task.env_id}({', '.join(task.option_names)})"
     for name, command in typer.main.get_command(app).commands.items():
         for parameter in command.params:

@@ -30,7 +30,7 @@ def test_the_examples_run_and_draw_what_the_page_shows():
 
 def test_the_tables_agree_with_the_code():
     assert first_column("Step field") == list(te.Step._fields)
-    assert first_column("Field") == list(common.fields(te.Layout("egg")._variant))
+    assert first_column("Field") == list(common.fields(te.Layout("egg").variant, False, None))
     assert set(first_column("Method")) == {name for name in vars(te.Batch) if name[0] != "_"}
     assert ", ".join(f"{d.value} {d.name.lower().replace('_', ' ')}" for d in Decision) in PAGE
     assert all(f"`{name}`" in PAGE[PAGE.index("| Transition") :] for name in Transitions._fields)

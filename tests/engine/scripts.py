@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import tournament_env as te
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 
 GAMES = 8
 VARIANTS = [
     pytest.param((task.name, options), id="-".join([task.name, *map(str, options.values())]))
-    for task in REGISTRY.values()
+    for task in map(find_game, te.TASKS)
     for options in task.variants
 ]
-ONE_TASK_OF_EACH_GAME = sorted({task.game: task.name for task in REGISTRY.values()}.values())
+ONE_TASK_OF_EACH_GAME = sorted({task.flip: task.name for task in map(find_game, te.TASKS)}.values())
 
 
 @functools.cache

@@ -238,7 +238,7 @@ def test_a_batch_must_be_reset_first(call):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        *(({"num_games": n}, "number of games .* 1 to 1,048,576") for n in (0, 2.0, 10**12, None)),
+        *(({"num_games": n}, "number of games .* 1 to 1,048,576") for n in (0, 2.5, 10**12, None)),
         *(({"threads": n}, "threads must be") for n in (0, -1, "all")),
         *(({"seed": n}, "seed must be") for n in (-1, 0.5, "0")),
         ({"autoreset": "no"}, "autoreset must be True or False"),

@@ -3,9 +3,9 @@
 import numpy as np
 
 import tournament_env as te
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 
-VARIANTS = [(name, options) for name, task in REGISTRY.items() for options in task.variants]
+VARIANTS = [(name, options) for name in te.TASKS for options in find_game(name).variants]
 MEMORIES = [
     "perfect",
     "none",
@@ -18,7 +18,7 @@ MEMORIES = [
 
 
 def env_id(task):
-    return REGISTRY[task].env_id
+    return find_game(task).env_id
 
 
 def pick(observation, mask):

@@ -8,9 +8,22 @@ from engine.scripts import first_game
 from envs.support import MEMORIES, bot_policy, plain, play
 
 import tournament_env as te
-from tournament_env.kit.table import Decision
 
 ROOT = Path(__file__).parents[2]
+DECISIONS = (
+    *("FLIP", "FORGET", "ANNOUNCED_FLIP", "SPOIL"),
+    *("OBSTACLE", "LAY", "CLEAR", "BLOCK", "GAME_OVER"),
+)
+    "FLIP",
+    "FORGET",
+    "ANNOUNCED_FLIP",
+    "SPOIL",
+    "OBSTACLE",
+    "LAY",
+    "CLEAR",
+    "BLOCK",
+    "GAME_OVER",
+]
 PHASES = {
     "dragons": {"FLIP", "GAME_OVER"},
     "egg": {"FLIP", "SPOIL", "GAME_OVER"},
@@ -52,7 +65,7 @@ def test_in_every_phase_the_seat_sees_no_change_and_the_game_goes_on(task):
         while True:
             agent = env.agent_selection
             seen = fields(env, agent)
-            phase = Decision(seen["decision"][0]).name
+            phase = DECISIONS[seen["decision"][0]]
             met[key := (phase, agent, "returned" in seen and seen["returned"].any())] += 1
             if met[key] == 2 or env.places:
                 table, twin = env.table(), env.resample(agent, seed)

@@ -3,7 +3,6 @@ import pytest
 from envs.support import VARIANTS, bot_policy, env_id, play
 
 import tournament_env as te
-from tournament_env.kit.registry import module_of
 
 
 def started(task, deal=None, **settings):
@@ -33,8 +32,8 @@ def test_a_whole_game_is_drawn_in_80_columns_of_ascii(task, options):
 @pytest.mark.parametrize("task", te.TASKS)
 def test_every_kind_of_card_has_a_code_of_its_own(task):
     layout = te.Layout(task)
-    codes = module_of(layout._task.game, "drawing").CODES
-    kinds = {face.kind for face in layout._variant.faces}
+    codes = layout.game.text.codes
+    kinds = {face.kind for face in layout.variant.faces}
     assert len({codes[kind] for kind in kinds}) == len(kinds)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import tournament_env as te
 from tournament_env.cli.main import main
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 from tournament_env.learn import load_recipe
 
 ROLLOUT = 16 * 8
@@ -17,7 +17,7 @@ TINY = {
     "network": {"width": 8, "cell_width": 4},
     "ppo": {"games": 16, "rollout": 8, "batch": 64},
 }
-VARIANTS = [(task, options) for task in te.TASKS for options in REGISTRY[task].variants]
+VARIANTS = [(task, options) for task in te.TASKS for options in find_game(task).variants]
 
 
 def tiny(name="dragons", **changes):

@@ -75,6 +75,7 @@ def test_the_options_hold_the_board_itself_so_the_file_may_go(tmp_path):
     [
         pytest.param(codecs.BOM_UTF8 + OURS.encode(), id="BOM"),
         pytest.param(OURS.encode("utf-16"), id="UTF-16"),
+        pytest.param(b"# Bludi\x9at\xec\n" + OURS.encode(), id="comment in another encoding"),
         pytest.param(OURS.replace("\n", "\r\n").encode(), id="CRLF"),
         pytest.param(OURS.replace("\n", "\r").encode(), id="CR"),
         pytest.param(OURS.replace(" ", "\t").encode(), id="tabs"),
@@ -138,7 +139,7 @@ def test_a_route_that_needs_a_crossing_does_not_count(straights, is_refused):
 
 
 def test_a_bad_file_is_named(tmp_path):
-    (tmp_path / "latin.txt").write_bytes(b"\n# Bludi\x9at\xec\n" + OURS.encode())
+    (tmp_path / "latin.txt").write_bytes(b"\n\x9a\n" + OURS.encode())
     (tmp_path / "huge.txt").write_bytes(b" " * 65_537)
     (tmp_path / "ragged.txt").write_text(edited(3, " C", ""))
     for name, message in [

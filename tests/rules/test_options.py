@@ -11,7 +11,7 @@ import tournament_env as te
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *(({"players": n}, "players .* from 2 to 4") for n in (1, 5, 2.0, "3", True, None)),
+        *(({"players": n}, "players .* from 2 to 4") for n in (1, 5, 2.5, "3", True, None)),
         *(({"max_steps": n}, "max_steps") for n in (0, -1, 1.5, 10**10, None, "long")),
         ({"player": 3}, "Did you mean 'players'"),
         ({"encoding": "one-hot"}, "Did you mean 'onehot'"),

@@ -93,7 +93,7 @@ def test_a_game_is_played_to_the_end_by_clicking(page, task, verbs):
         expect(page.locator("#verdict")).to_contain_text(f"Place {game.places[0]}: player_0, you")
         expect(page.get_by_role("link", name="Watch the replay")).to_be_visible()
         page.goto(page.url + "replay/0.html")
-        expect(page.locator("#count")).to_have_text(f"Step 0 of {len(game.events)}")
+        expect(page.locator("#count")).to_have_text(f"Step 0 of {len(game.moves)}")
 
 
 def test_the_keyboard_works_a_card_shows_and_hides_and_a_reload_keeps_the_game(page):
@@ -105,15 +105,15 @@ def test_the_keyboard_works_a_card_shows_and_hides_and_a_reload_keeps_the_game(p
             page.keyboard.press(key)
         await_person(page)
         labels = page.evaluate("labels")
-        assert f"9: {game.events[0].card}" in labels
+        assert f"9: {game.moves[0].card}" in labels
         assert labels[-1] == "9: face down"
         page.fill("#move", "flop")
         page.keyboard.press("Enter")
         expect(page.locator("#last")).to_contain_text("no action 'flop'")
-        before, moves = page.locator("main").inner_html(), len(game.events)
+        before, moves = page.locator("main").inner_html(), len(game.moves)
         page.reload()
         await_person(page)
-        assert len(game.events) == moves > 1
+        assert len(game.moves) == moves > 1
         assert page.locator("#seats").inner_html() in before
         page.get_by_role("button", name="Rules").click()
         expect(page.locator("#rules")).to_contain_text("golden egg")

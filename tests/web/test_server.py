@@ -34,7 +34,7 @@ class Visitor:
 def test_the_server_sends_no_card_that_was_not_flipped(task):
     visitor = Visitor(task, max_steps=45)
     visitor.play()
-    flips = {(int(e.action[5:]), e.card) for e in visitor.sitting.game.events if e.card}
+    flips = {(int(e.action[5:]), e.card) for e in visitor.sitting.game.moves if e.card}
     assert {(c["cell"], c["name"]) for state in visitor.sent for c in state["shown"]} == flips
     text = json.dumps(visitor.sent)
     assert {face for face in te.Layout(task).faces if face in text} <= {face for _, face in flips}
@@ -70,7 +70,7 @@ def test_a_move_sent_twice_out_of_turn_or_mistyped_changes_nothing():
     visitor.post("move", action="flip 5")
     assert "earlier" in visitor.post("move", action="flip 5", turn=first)["error"]
     assert "not your turn" in visitor.post("move", action="flip 6")["error"]
-    assert len(visitor.sitting.game.events) == 1
+    assert len(visitor.sitting.game.moves) == 1
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_other_origins_are_refused(headers):
     body = {"turn": visitor.state["turn"], "action": "flip 0"}
     assert visitor.client.post("/api/move", json=body, headers=headers).status_code in (400, 403)
     assert visitor.client.get("/api/state", headers=headers).status_code in (400, 403)
-    assert not visitor.sitting.game.events
+    assert not visitor.sitting.game.moves
 
 
 def test_a_body_that_is_no_small_json_object_is_refused():

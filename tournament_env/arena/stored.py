@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+from tournament_env.kit.layout import Layout
 from tournament_env.support.files import read_text, write_text
 
 FORMAT_VERSION = 1
@@ -55,3 +56,8 @@ def read_stamped(
             f"package reads version {FORMAT_VERSION}. Upgrade tournament-env."
         )
     return value
+
+
+def game_named(layout: Layout) -> dict[str, str]:
+    """Where an outside game comes from. For our own tasks, the env's id says it all."""
+    return {"game": reference} if (reference := layout.reference) else {}

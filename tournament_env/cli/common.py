@@ -15,6 +15,9 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from tournament_env.kit.registry import find_game
+from tournament_env.support.checks import literal, one_of
+
 _TASK_OPTIONS = "Task options"
 
 
@@ -22,7 +25,9 @@ def _option(text: str, *flags: str) -> Any:
     return typer.Option(*flags, help=text, rich_help_panel=_TASK_OPTIONS, show_default=False)
 
 
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="See `tournament list`.")]
+TaskName = Annotated[
+    str, typer.Argument(metavar="TASK", help="See `tournament list`, or give module:GAME.")
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 Players = Annotated[int | None, _option("2, 3 or 4, which is the default.")]
@@ -33,6 +38,34 @@ Announce = Annotated[
 ]
 BoardFile = Annotated[str | None, _option("maze: a board file in place of ours.")]
 MaxSteps = Annotated[int | None, _option("The decisions after which the clock ends a game.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Any option of the task, such as fires=1. Repeat for more.",
+        rich_help_panel=_TASK_OPTIONS,
+        show_default=False,
+    ),
+]
+
+
+def task_options(
+    tasks: Sequence[str], assignments: Sequence[str] | None, **flags: Any
+) -> dict[str, Any]:
+    """The options from their own flags and from `--set`. One of the tasks must have each."""
+    options = given(**flags)
+    for assignment in assignments or ():
+        key, equals, value = (piece.strip() for piece in assignment.partition("="))
+        if not (equals and value):
+            raise ValueError(f"--set takes KEY=VALUE, such as fires=1, not {assignment!r}.")
+        names = [name for task in tasks for name in find_game(task).option_names]
+        key = key if key in names else key.lower().replace("-", "_")
+        one_of(f"{' or '.join(tasks)} option", key, dict.fromkeys([*names, "max_steps"]))
+        if key in options:
+            raise ValueError(f"The option {key} is given twice.")
+        options[key] = None if value.lower() == "none" else literal(value)
+    return options
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from tournament_env.cli.common import AsJson, print_json, print_table
 from tournament_env.kit.bots import BOTS, SUMMARIES
 from tournament_env.kit.memories.spec import FORMS
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game, tasks
 from tournament_env.learn.recipe import load_recipe, shipped_recipes
 from tournament_env.policies.trained import agents_in, read_description, shipped_agents
 
@@ -36,7 +36,7 @@ def _sections() -> dict[str, list[dict[str, Any]]]:
                 "options": [*task.option_names],
                 "summary": task.summary,
             }
-            for name, task in REGISTRY.items()
+            for name, task in zip(tasks(), map(find_game, tasks()), strict=True)
         ],
         "bots": [{"name": name, "summary": SUMMARIES[bot]} for name, bot in BOTS.items()],
         "agents": [

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tournament_env.cli import common
+from tournament_env.games import CUP_TASKS
 
 if TYPE_CHECKING:
-    from tournament_env.web.sitting import Game, Sitting
+    from tournament_env.web.sitting import PersonsGame, Sitting
 
 _CLEAR_SCREEN = "\x1b[2J\x1b[3J\x1b[H"
 
@@ -39,12 +40,21 @@ def command(
     announce: common.Announce = None,
     board: common.BoardFile = None,
     max_steps: common.MaxSteps = None,
+    assignments: common.Assignments = None,
 ) -> None:
     """Play a task yourself, in the terminal or in the browser."""
-    from tournament_env.web.sitting import Sitting
+    from tournament_env.web.sitting import CUP, Sitting
 
-    options = common.given(players=players, rows=rows, colours=colours, announce=announce)
-    options |= common.given(board=board, max_steps=max_steps)
+    options = common.task_options(
+        CUP_TASKS if task == CUP else [task],
+        assignments,
+        players=players,
+        rows=rows,
+        colours=colours,
+        announce=announce,
+        board=board,
+        max_steps=max_steps,
+    )
     if not web:
         common.check_writable(out / "replay.json")
     sitting = Sitting(task, agents or (), seat, seed, options)
@@ -76,7 +86,7 @@ def _play_here(sitting: "Sitting", pause: float, out: Path) -> None:
             elif not _ask(game):
                 print("You left the game.")
                 return
-            _show(game, game.events[-1].text, hides=False)
+            _show(game, game.moves[-1].text, hides=False)
             time.sleep(pause)
         print(*map(printable, sitting.verdict()), sep="\n")
         path = common.unused(out / f"{game.layout.task}.json")
@@ -86,7 +96,7 @@ def _play_here(sitting: "Sitting", pause: float, out: Path) -> None:
             common.read_line("Press Enter for the next task. ")
 
 
-def _show(game: "Game", news: str, hides: bool) -> None:
+def _show(game: "PersonsGame", news: str, hides: bool) -> None:
     """A terminal is wiped each time, so that nobody can scroll back to a card."""
     from tournament_env.view.text import as_text
 
@@ -98,7 +108,7 @@ def _show(game: "Game", news: str, hides: bool) -> None:
     print(_CLEAR_SCREEN * is_terminal + picture + news, flush=True)
 
 
-def _ask(game: "Game") -> bool:
+def _ask(game: "PersonsGame") -> bool:
     """Until the person has made a move, or has left."""
     others = [name for name in game.legal if not name.startswith("flip")]
     moves = ["a card's number"] * (len(others) < len(game.legal)) + others

@@ -19,6 +19,10 @@ def command(
     view: Annotated[
         str, typer.Option(help="public, truth, or a seat such as player_0.")
     ] = "public",
+    trust: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE", help="The module of a game that is not ours."),
+    ] = None,
 ) -> None:
     """Step through a saved game, or turn it into a GIF or a web page."""
     from tournament_env.arena.replays.replay import Replay
@@ -29,7 +33,7 @@ def command(
         if path.suffix.lower() != suffix:
             raise ValueError(f"End the name {path} with {suffix}.")
         common.check_writable(path)
-    replay = Replay.load(file)
+    replay = Replay.load(file, trust=trust or ())
     check_view(view, replay._start().layout)
     for path in targets:
         with common.progress_bar("Frames") as progress:
@@ -48,8 +52,8 @@ def _step_through(replay: "Replay", whose: str) -> None:
     seats = (f"player_{seat} is {name}" for seat, name in enumerate(replay.agents))
     print(printable(", ".join(seats)))
     pages = [
-        f"\nStep {step}. {event.text if event else ''}\n{as_text(view_of(games, 0, whose))}"
-        for step, (games, event) in enumerate(replay._positions())
+        f"\nStep {step}. {move.text if move else ''}\n{as_text(view_of(games, 0, whose))}"
+        for step, (games, move) in enumerate(replay._positions())
     ]
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         print(*pages, sep="")

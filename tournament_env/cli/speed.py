@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from tournament_env.cli.common import AsJson, print_json, print_table, progress_bar
-from tournament_env.kit.registry import TASKS, find_task
+from tournament_env.games import TASKS
+from tournament_env.kit.registry import find_game
 from tournament_env.speed.survey import CASES, FORMAT, survey
 from tournament_env.speed.timing import machine
 from tournament_env.speed.workloads import start_up
@@ -22,7 +23,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Measure steps a second on this machine, which should be idle."""
-    names = [find_task(task).name for task in tasks or TASKS]
+    names = tasks or TASKS
+    for task in names:
+        find_game(task)  # A mistyped name is refused before anything is measured.
     about, results = machine(), {}
     for task in names:
         with progress_bar(f"{task}, rounds") as progress:

@@ -1,109 +1,79 @@
-"""How plain functions become machine code, and how that code is cached."""
+"""Marking functions so that compiled code can call them. Python can always call them too."""
 
-import functools
-import hashlib
-import sys
-import types
-from collections.abc import Callable, Mapping
-from pathlib import Path
+import weakref
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
-import numpy as np
-from numba.core import event
-from numba.extending import overload, register_jitable
+from numba import types
+from numba.core.extending import _Intrinsic
+from numba.extending import register_jitable
 
-from tournament_env.compiled.bounds import BoundedRecord, Bounds
 from tournament_env.compiled.lean import LeanCompiler
+from tournament_env.support.imports import PACKAGE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # One element of a structured array. Its fields are attributes in compiled code.
-# numba's int() keeps a byte a byte. Widening it lets one compiled callee serve all its callers.
-wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Without numba's runtime nothing can be allocated, and no reference is counted.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-INLINED = {"forceinline": True, "pipeline_class": LeanCompiler, **_OPTIONS}
-_PACKAGE = Path(__file__).parent.parent
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+INLINED = {"forceinline": True, "pipeline_class": LeanCompiler, **OPTIONS}
+
+_registered: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def jitable(function: Function) -> Function:
-    """Let compiled code call this function. It is inlined, and so cannot clash in the cache."""
-    return register_jitable(**INLINED)(function)
+    """Let compiled code call this function. It is inlined into each caller."""
+    vars(function)["is_inlined"] = True
+    return register(function)
 
 
 def outlined(function: Function) -> Function:
     """As `jitable`, for a large function of one game that is called from several places."""
-    return register_jitable(**INLINED | {"forceinline": False})(function)
+    vars(function)["is_inlined"] = False
+    return register(function)
 
 
-def chosen_by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
-    """A function for compiled code whose body `choose` picks from the types of the arguments."""
-
-    def stand_in(*_: Any) -> Any:
-        raise NotImplementedError("This runs in compiled code only.")
-
-    overload(stand_in, jit_options=INLINED, strict=False)(choose)
-    return stand_in
+def is_jitable(function: object) -> bool:
+    return hasattr(function, "is_inlined")
 
 
-@functools.cache
-def fingerprint(*patterns: str) -> str:
-    """A hash of the package's sources that match. numba's cache misses edits to a callee."""
-    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
-    for path in sorted({path for pattern in patterns for path in _PACKAGE.glob(pattern)}):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+def register(function: Function) -> Function:
+    """Tell numba of a marked function. A copy that was sent to a worker has only the mark."""
+    if function not in _registered:
+        _registered.add(function)
+        options = INLINED | {"forceinline": vars(function)["is_inlined"]}
+        # A wrong index in a user's rule must raise an error, and not corrupt memory.
+        if str(function.__module__).partition(".")[0] != PACKAGE:
+            options["boundscheck"] = True
+        register_jitable(**options)(function)
+    return function
 
 
-class _Notice(event.Listener):
-    """Tells a person at a terminal why nothing is happening."""
+class Primitive(_Intrinsic):  # type: ignore[misc]
+    """An operation that is written in LLVM's instructions, with a twin in plain Python."""
 
-    def __init__(self, subject: str) -> None:
-        self.subject = subject
-        self.said = False
+    twin: Callable[..., Any]
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.said and sys.stderr is not None and sys.stderr.isatty():
-            print(f"Compiling {self.subject}; later runs use the cache.", file=sys.stderr)
-        self.said = True
+    def __call__(self, *arguments: Any) -> Any:
+        return self.twin(*arguments)
 
-    def on_end(self, _: event.Event) -> None:
-        pass
+    def __reduce__(self) -> str:
+        return self.__name__
 
 
-class Kernel:
-    """A loop that Python calls. It is compiled, or read from the cache, at its first call.
+def primitive(twin: Function) -> Callable[[Callable[..., Any]], Function]:
+    """Decorate a definition that numba's `intrinsic` would take."""
 
-    The first call fixes the types, and later calls skip numba's dispatch, which costs more than
-    a step. So callers always pass the same dtypes, in contiguous arrays that they have checked.
-    """
+    def define(definition: Callable[..., Any]) -> Any:
+        made = Primitive(definition.__name__, definition, prefer_literal=True)
+        made.twin = twin
+        made._register()
+        return made
 
-    def __init__(
-        self, function: Callable[..., Any], subject: str, sources: str, bounds: Mapping[str, Bounds]
-    ) -> None:
-        """`sources` is a fingerprint. `bounds` is for the arguments that are arrays of records."""
-        self._subject = f"{subject} ({function.__name__.replace('_', ' ')})"
-        self._bounds = bounds
-        # A cache index of its own, so that processes that start together cannot mix entries.
-        identity = hashlib.sha256(repr((sources, bounds)).encode()).hexdigest()[:12]
-        self._function = types.FunctionType(function.__code__, function.__globals__)
-        self._function.__qualname__ = f"{function.__name__}_{subject}_{identity}"
-        self.run: Callable[..., Any] = self._compile_and_run
+    return define
 
-    def _type_of(self, name: str, argument: Any) -> Any:
-        kind = numba.typeof(argument)
-        if name in self._bounds:
-            return kind.copy(dtype=BoundedRecord(kind.dtype, self._bounds[name]))
-        return kind
 
-    def _compile_and_run(self, *arguments: Any) -> Any:
-        options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
-        try:
-            self._dispatcher = numba.njit(cache=True, **options)(self._function)
-        except RuntimeError:  # There is no writable folder for a cache.
-            self._dispatcher = numba.njit(**options)(self._function)
-        signature = tuple(map(self._type_of, self._function.__code__.co_varnames, arguments))
-        with event.install_listener("numba:compile", _Notice(self._subject)):
-            self.run = self._dispatcher.compile(signature)
-        return self.run(*arguments)
+@primitive(int)
+def wide(_: Any, number: Any) -> Any:
+    """The number as an int64. numba's `int` keeps a byte a byte, and compiles a callee for each."""
+    return types.int64(types.int64), lambda _context, _builder, _, values: values[0]

@@ -1,12 +1,14 @@
-"""Views, copies and scratch space that allocate nothing. For compiled code only."""
+"""Views, copies and scratch space that allocate nothing."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
+
+from tournament_env.compiled import plain
+from tournament_env.compiled.jit import primitive
 
 _BYTE = ir.IntType(8)
 
@@ -33,7 +35,7 @@ def _array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]
     return array._getvalue()
 
 
-@intrinsic
+@primitive(plain.part)
 def part(_: Any, array: Any, start: Any, count: Any) -> Any:
     """`array[start : start + count]`, for bytes."""
     kind = types.Array(array.dtype, 1, "C")
@@ -46,7 +48,7 @@ def part(_: Any, array: Any, start: Any, count: Any) -> Any:
     return (kind(array, types.intp, types.intp), build) if is_bytes(array) else None
 
 
-@intrinsic
+@primitive(plain.grid)
 def grid(_: Any, array: Any, start: Any, rows: Any, columns: Any) -> Any:
     """As `part`, in the shape `(rows, columns)`."""
     kind = types.Array(array.dtype, 2, "C")
@@ -58,7 +60,7 @@ def grid(_: Any, array: Any, start: Any, rows: Any, columns: Any) -> Any:
     return (kind(array, types.intp, types.intp, types.intp), build) if is_bytes(array) else None
 
 
-@intrinsic(prefer_literal=True)
+@primitive(plain.scratch)
 def scratch(_: Any, size: Any, dtype: Any) -> Any:
     """A constant number of zeros on the stack. They last until the caller returns."""
     if not isinstance(size, types.IntegerLiteral):
@@ -79,7 +81,7 @@ def scratch(_: Any, size: Any, dtype: Any) -> Any:
     return kind(size, dtype), build
 
 
-@intrinsic
+@primitive(plain.copy)
 def copy(_: Any, target: Any, start: Any, source: Any, count: Any) -> Any:
     """`target[start : start + count] = source[:count]`, for bytes that do not overlap."""
 
@@ -94,7 +96,7 @@ def copy(_: Any, target: Any, start: Any, source: Any, count: Any) -> Any:
     return (signature, build) if is_bytes(target) and is_bytes(source) else None
 
 
-@intrinsic
+@primitive(plain.fill)
 def fill(_: Any, target: Any, start: Any, count: Any, value: Any) -> Any:
     """`target.flat[start : start + count] = value`, for bytes."""
 
@@ -106,7 +108,7 @@ def fill(_: Any, target: Any, start: Any, count: Any, value: Any) -> Any:
     return (signature, build) if is_bytes(target) else None
 
 
-@intrinsic(prefer_literal=True)
+@primitive(plain.zero_from)
 def zero_from(_: Any, record: Any, field: Any) -> Any:
     """Zero the named field of a record and all that follow it."""
     if not isinstance(field, types.StringLiteral):
@@ -121,7 +123,7 @@ def zero_from(_: Any, record: Any, field: Any) -> Any:
     return types.none(record, field), build
 
 
-@intrinsic(prefer_literal=True)
+@primitive(plain.offset_of)
 def offset_of(_: Any, record: Any, field: Any) -> Any:
     if not isinstance(field, types.StringLiteral):
         return None
@@ -129,7 +131,7 @@ def offset_of(_: Any, record: Any, field: Any) -> Any:
     return types.intp(record, field), lambda context, *_: context.get_constant(types.intp, offset)
 
 
-@intrinsic
+@primitive(plain.prefetch)
 def prefetch(_: Any, records: Any, row: Any, offset: Any) -> Any:
     """Start fetching the cache line at this offset of a record. A row past the end is harmless."""
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from tournament_env.compiled.jit import jitable
+from tournament_env.compiled.jit import jitable, wide
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -42,12 +42,12 @@ def draw(streams: np.ndarray, stream: Stream) -> np.uint64:
 
 
 @jitable
-def below(luck: np.uint64, bound: int) -> int:
+def below(random_bits: np.uint64, bound: int) -> int:
     """One of 0 to `bound - 1`, from a draw. For our bounds the bias is under 1e-13."""
-    return int(np.int64(((luck >> np.uint64(10)) * np.uint64(bound)) >> np.uint64(54)))
+    return wide(((random_bits >> np.uint64(10)) * np.uint64(bound)) >> np.uint64(54))
 
 
 @jitable
-def fraction(luck: np.uint64) -> float:
+def fraction(random_bits: np.uint64) -> float:
     """A number strictly between 0 and 1, from a draw."""
-    return (float(luck >> np.uint64(12)) + 0.5) / 2.0**52
+    return (float(random_bits >> np.uint64(12)) + 0.5) / 2.0**52

@@ -1,1 +1,1 @@
-"""Compiled loops over an array of game records, their observations, and the task registry."""
+"""Batches of games in progress. No code above this folder reads or writes a raw record."""

@@ -4,30 +4,29 @@ import difflib
 
 from tournament_env.compiled.jit import Record
 from tournament_env.kit.layout import Layout
-from tournament_env.kit.registry import module_of
 from tournament_env.support.checks import whole_number
 
 MAX_NAME = 100
 
 
-def action_name(layout: Layout, game: Record, action: int) -> str:
+def action_name(layout: Layout, state: Record, action: int) -> str:
     """The action's name in this position, whether or not it is legal."""
     action = whole_number("An action", action, 0, layout.num_actions - 1)
     verb, span = next(item for item in layout.actions.items() if action in item[1])
     index = action - span.start
     if verb in ("flip", "forget"):
         return f"{verb} {index}"
-    rules = module_of(layout._task.game, "rules")
-    return " ".join(map(str, (verb, *rules.choice_arguments(game, layout._variant, verb, index))))
+    arguments = layout.game.choice_arguments(state, layout.variant, verb, index)
+    return " ".join(map(str, (verb, *arguments)))
 
 
-def parse_action(layout: Layout, game: Record, name: str) -> int:
+def parse_action(layout: Layout, state: Record, name: str) -> int:
     """The action with this name in this position. Letter case and spacing do not matter."""
     if not isinstance(name, str) or len(name) > MAX_NAME:
         raise ValueError(f"An action's name is a short string such as 'flip 0', not {name!r:.100}.")
     words = name.lower().split()
     verb, spelled = words[0] if words else "", " ".join(words)
-    names = {action_name(layout, game, action): action for action in layout.actions.get(verb, ())}
+    names = {action_name(layout, state, action): action for action in layout.actions.get(verb, ())}
     if spelled in names:
         return names[spelled]
     nearest = difflib.get_close_matches(spelled, names, n=3, cutoff=0)

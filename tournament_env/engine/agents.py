@@ -7,10 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from tournament_env.engine.loops import loops_for
-from tournament_env.engine.records import new_setup, setup_bounds
+from tournament_env.engine.records import new_setup
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import MemorySpec
 from tournament_env.support.checks import PLAIN
+from tournament_env.support.copies import OwnsArrays
 
 
 class Agent(Protocol):
@@ -48,7 +49,7 @@ class Entrant:
         return BotAgent(self.bot, layout._encoded("index"), seed)
 
 
-class BotAgent:
+class BotAgent(OwnsArrays):
     """A compiled bot, for callers that hold observations of their own."""
 
     stateful = False
@@ -57,7 +58,6 @@ class BotAgent:
     def __init__(self, bot: int, layout: Layout, seed: int | None) -> None:
         self._bot, self._layout = int(bot), layout
         self._setups = new_setup(layout)
-        self._loops = loops_for(layout._task.game, setup_bounds(self._setups, exact=False))
         self._random = np.random.default_rng(seed)
         self._high = layout.high
 
@@ -76,8 +76,8 @@ class BotAgent:
             raise ValueError(
                 "A bot was given a mask with no legal action. Ask it on its turn only."
             )
-        luck = self._random.integers(2**64, size=count, dtype=np.uint64)
+        random_bits = self._random.integers(2**64, size=count, dtype=np.uint64)
         actions = np.empty(count, np.int64)
         rows = (np.require(array, np.int8, PLAIN) for array in (observations, masks))
-        self._loops.ask_bot.run(self._bot, self._setups, *rows, luck, actions)
+        loops_for(layout).ask_bot.run(self._bot, self._setups, *rows, random_bits, actions)
         return actions

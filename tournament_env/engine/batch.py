@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tournament_env.engine.events import Events
 from tournament_env.engine.games import Games
 from tournament_env.engine.loops import NO_ACTION, loops_for
-from tournament_env.engine.records import setup_bounds
 from tournament_env.engine.threads import MAX_THREADS, Threads
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memories
+from tournament_env.kit.registry import Task
 from tournament_env.support.checks import flag, flags, integers, whole_number
+from tournament_env.support.copies import OwnsArrays
 
 # From this size a batch gets loops compiled for its variant alone, which are much faster.
 # Smaller ones share their game's general loops, and so wait for the compiler less often.
@@ -33,7 +35,7 @@ class Step(NamedTuple):
     places: np.ndarray  # int8 (games, seats): 0 until final
 
 
-class Batch:
+class Batch(OwnsArrays):
     """Many games of one task. A game depends only on the seed, its row and its episode.
 
     `options` are the task's own, with `max_steps` and `encoding`.
@@ -41,7 +43,7 @@ class Batch:
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         num_games: int,
         seed: int | None = 0,
         threads: int = 1,
@@ -58,8 +60,7 @@ class Batch:
         memories = parse_memories(memory, layout.players)
         self._games = Games(layout, num_games, memories, seed=seed, deals=deals, strict=strict)
         self.num_games = count = self._games.num_games
-        bounds = setup_bounds(self._games.setups, exact=count >= OWN_LOOPS_FROM)
-        self._loops = loops_for(layout._task.game, bounds)
+        self._find_loops()
         self._stepping, self._drawing = Threads(count, threads), Threads(count, threads)
         self._everyone = np.ones(count, np.bool_)
         by_seat = (count, layout.players)
@@ -74,6 +75,17 @@ class Batch:
             (by_seat, np.bool_),
             (by_seat, np.int8),
         )
+
+    def _find_loops(self) -> None:
+        is_exact = self.num_games >= OWN_LOOPS_FROM
+        self._loops = loops_for(self._games.index_layout, is_exact=is_exact)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_loops"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._find_loops()
 
     def reset(self, seed: int | None = None, where: ArrayLike | None = None) -> Step:
         """Deal every row's next game, or only where `where` is true. A seed starts them afresh."""
@@ -101,6 +113,11 @@ class Batch:
         else:
             games.check_actions(self._rows("active", active), actions[active])
         return self._step(actions, active, out)
+
+    def events(self) -> Events:
+        """What the last step did in each game, even if that game then ended and was dealt anew."""
+        self._games.require_started()
+        return self._games.events()
 
     def random_actions(self) -> np.ndarray:
         """A uniformly random legal action for each game, from the game's own stream."""
@@ -150,7 +167,9 @@ class Batch:
         replaced = self._stepping.run(self._loops.step.run, *arguments, *out[1:])
         if games.models:
             games.tell_models(games.all_rows[active])
-            observation[:] = games.observe(games.all_rows, out.seat, games.index_layout)[0]
+            # Under max_passes, the mask too depends on what the mover now recalls.
+            seen = games.observe(games.all_rows, out.seat, games.index_layout)
+            observation[:], out.action_mask[:] = seen
         games.encode(observation, self.layout, out.observation)
         if any(replaced):
             games.warn_of_replacement()

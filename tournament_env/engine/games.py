@@ -1,33 +1,40 @@
-"""An array of games: the one core under `Batch`, the adapters and the arena."""
+"""An array of games in progress: the one core under `Batch`, the adapters and the arena."""
 
+import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tournament_env.engine.actions import action_name
-from tournament_env.engine.attacks import COUNTS
-from tournament_env.engine.loops import NO_ACTION, loops_for
+from tournament_env.compiled.plain import PlainRecord
+from tournament_env.compiled.streams import Stream
+from tournament_env.engine import actions as action_names
+from tournament_env.engine.counts import COUNTS
+from tournament_env.engine.events import Events, events_of
+from tournament_env.engine.loops import ENCODE_ONEHOT, NO_ACTION, loops_for
 from tournament_env.engine.models import Model
-from tournament_env.engine.records import new_games, new_setup, setup_bounds
+from tournament_env.engine.records import NO_BOT, new_setup, new_states, state_dtype
+from tournament_env.engine.standings import Standings
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories import seen
 from tournament_env.kit.memories.spec import Kind, MemorySpec
-from tournament_env.kit.table import Decision
+from tournament_env.kit.table import HOLE, NOBODY
 from tournament_env.support.checks import flag, one_of, seed_or_entropy, unknown, whole_number
+from tournament_env.support.copies import OwnsArrays
 
 MAX_GAMES = 1_048_576
 DEALS = ("train", "validation", "test")
-NO_LIMIT = 2**62
+_ALL_DECISIONS = 2**62
+_INT8 = np.dtype(np.int8)
 
 
-class Games:
-    """Records, their setup and the users' memories that go with them.
+class Games(Standings, OwnsArrays):
+    """The states of some games, their setup, and the users' memories that go with them.
 
-    A *role* is a player: a memory, and perhaps a bot. Role i starts in seat i. A *slot* numbers a
-    row's sequence of deals. `rows` and `seats` are always contiguous int64 and in range: methods
-    check only what their docstrings say, and trust the rest.
+    A *role* is a player: a memory, and perhaps a bot. Role i starts in seat i. A row's *series*
+    numbers its sequence of deals. `rows` and `seats` are always contiguous int64 and in range:
+    methods check only what their docstrings say, and trust the rest.
     """
 
     def __init__(
@@ -39,27 +46,37 @@ class Games:
         seed: int | None = None,
         deals: str = "train",
         strict: bool = False,
+        with_models: bool = True,
+        is_plain: bool = False,
     ) -> None:
+        """Without models, users' memories are never imported, and `set_recalled` stands in."""
         self.num_games = whole_number("The number of games", num_games, 1, MAX_GAMES)
         self.layout, self.index_layout = layout, layout._encoded("index")
-        self.memories = tuple(memories)
+        self.memories, self._with_models, self._is_plain = tuple(memories), with_models, is_plain
         self.deals, self.strict = one_of("deals", deals, DEALS), flag("strict", strict)
         self.seed = seed_or_entropy(seed)
         self.setups = new_setup(self.index_layout, memories)
-        self.loops = loops_for(layout._task.game, setup_bounds(self.setups, exact=False))
-        self.records = new_games(layout._task.game, self.num_games)
+        self.loops = loops_for(self.index_layout, is_plain=is_plain)
+        self.records = new_states(state_dtype(layout), self.num_games)
         self.all_rows = np.arange(self.num_games, dtype=np.int64)
         self._seat(self.all_rows, np.arange(layout.players)[None])
-        self.slots = self.all_rows.copy()
+        self.series = self.all_rows.copy()
         self.counts = np.zeros(0, COUNTS)
         self.started = self._warned = False
         self._make_models()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "loops"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.loops = loops_for(self.index_layout, is_plain=self._is_plain)
 
     def _make_models(self) -> None:
         self.models = [
             Model(spec, role, self.index_layout, self.num_games, self.seed_for("memory", role))
             for role, spec in enumerate(self.memories)
-            if spec.kind == Kind.MODEL
+            if spec.kind == Kind.MODEL and self._with_models
         ]
 
     def _key(self, *purpose: int) -> np.uint64:
@@ -68,10 +85,16 @@ class Games:
 
     def seed_for(self, user: str, role: int) -> int:
         """A 32-bit seed for a role's `"memory"` or `"agent"`, from which no deal can be derived."""
-        return int(self._key(("memory", "agent").index(user), role, int(self.slots[0]))) >> 32
+        return int(self._key(("memory", "agent").index(user), role, int(self.series[0]))) >> 32
 
     def reset(self, rows: np.ndarray, seed: int | None = None) -> None:
-        """Deal these slots' next games or, given a seed, their first. Checks the seed."""
+        """Deal these rows' next games or, given a seed, their first. Checks the seed."""
+        self.deal(rows, seed)
+        self.tell_models(rows)
+
+    def deal(self, rows: np.ndarray, seed: int | None = None) -> None:
+        """As `reset`, for a caller that goes on to `assign_roles`. A user's memory is not yet
+        asked what it recalls, since its answer would be stored in a seat that it then leaves."""
         is_all = len(rows) == self.num_games
         if not is_all:
             self.require_started()
@@ -81,13 +104,12 @@ class Games:
                 self._make_models()
         reseed = seed is not None or not self.started
         key = self._key() if reseed else np.uint64(0)
-        self.loops.reset.run(self.records, self.setups, rows, reseed, key, self.slots)
+        self.loops.reset.run(self.records, self.setups, rows, reseed, key, self.series)
         self.started = True
-        self.tell_models(rows)
 
-    def count_attacks(self) -> None:
-        """From now on, `play` adds each game's attacks and passes to its row of `counts`."""
-        self.counts = np.zeros(self.num_games, COUNTS)
+    def skip_to(self, episodes: Any) -> None:
+        """Let each row's next deal be the one with this number."""
+        self.records["episode"] = episodes
 
     def require_started(self) -> None:
         if not self.started:
@@ -104,33 +126,44 @@ class Games:
         self.records["bank"][rows, : self.layout.players] = banks
         self.records["banks"][rows] = banks.max(axis=1) + 1
 
+    def assign_bots(self, bots: Sequence[int | None], ends_with_first_role: bool) -> None:
+        """Each role's bot, if it is one, and whether a game stops once role 0 has its place."""
+        self.setups["bots"][0, : len(bots)] = [NO_BOT if bot is None else bot for bot in bots]
+        self.setups["ends_with_first_role"] = ends_with_first_role
+
+    def drawn_seats(self, rows: np.ndarray) -> np.ndarray:
+        """A seat that each of these games drew when it was dealt."""
+        draws = self.records["streams"][rows, Stream.SEATING.value]
+        return (draws % np.uint64(self.layout.players)).astype(np.int64)
+
     def read_deal(self, names: Any) -> np.ndarray:
-        """The cards of a chosen deal. Checks that it is the deck."""
-        layout, faces = self.layout, self.layout.faces
+        """The cards of a chosen deal, in which None is a hole. Checks that it is the deck."""
+        layout, faces = self.layout, (None, *self.layout.faces)
         is_list = isinstance(names, list | tuple) or np.ndim(names) == 1
         if not is_list or len(names) != layout.cells:
             raise ValueError(f"A deal is a list of {layout.cells} face names, one for each cell.")
         for name in names:
-            if not isinstance(name, str) or name not in faces:
-                raise unknown("face in the deal", name, faces)
-        cards = np.array([1 + faces.index(name) for name in names], np.int8)
-        found, deck = (
-            np.bincount(c, minlength=1 + len(faces))[1:] for c in (cards, layout._variant.deck)
-        )
+            is_hole = name is None and HOLE in layout.variant.deck
+            if not is_hole and (not isinstance(name, str) or name not in faces):
+                raise unknown("face in the deal", name, layout.faces)
+        cards = np.array([faces.index(name) for name in names], np.int8)
+        found, deck = (np.bincount(c, minlength=len(faces)) for c in (cards, layout.variant.deck))
         wrong = [f"{found[i]} {faces[i]} for {deck[i]}" for i in np.flatnonzero(found != deck)]
         if wrong:
             raise ValueError(f"The deal is not the deck. It has {', '.join(wrong)}.")
         return cards
 
+    def lay_out(self, row: int, cards: np.ndarray) -> None:
+        """Put the cards of `read_deal` in the place of those that were just dealt."""
+        self.records["cards"][row, : len(cards)] = cards
+
     def tell_models(self, rows: np.ndarray) -> None:
         for model in self.models:
             model.update(self.records, rows)
 
-    def movers(self, rows: np.ndarray) -> np.ndarray:
-        return self.records["mover"][rows].astype(np.int64)
-
-    def are_over(self, rows: np.ndarray) -> np.ndarray:
-        return self.records["asked"][rows] == Decision.GAME_OVER.value
+    def set_recalled(self, seat: int, cell: int, card: int) -> None:
+        """In a single game, store what a user's memory recalled."""
+        self.records["ledger"][0, seat, cell] = card
 
     def observe(
         self, rows: np.ndarray, seats: np.ndarray, layout: Layout | None = None
@@ -141,14 +174,29 @@ class Games:
         self.loops.observe.run(self.records, self.setups, rows, seats, observations, masks)
         return self.encode(observations, layout or self.layout), masks
 
+    def observe_one(self, seat: int) -> dict[str, np.ndarray]:
+        """As `observe`, for a single game, and in the form that an env returns."""
+        layout = self.index_layout
+        row, mask = np.empty(layout.size, _INT8), np.empty(layout.num_actions, _INT8)
+        self.loops.observe_one.run(self.records, self.setups, seat, row, mask)
+        if layout is not self.layout:
+            row = self.encode(row[None], self.layout)[0]
+        return {"observation": row, "action_mask": mask}
+
     def encode(
         self, observations: np.ndarray, layout: Layout, out: np.ndarray | None = None
     ) -> np.ndarray:
         if layout.encoding == "index":
             return observations
         encoded = np.empty((len(observations), layout.size), np.int8) if out is None else out
-        self.loops.encode_onehot.run(observations, layout._onehot_columns, encoded)
+        ENCODE_ONEHOT.run(observations, layout._onehot_columns, encoded)
         return encoded
+
+    def action_name(self, row: int, action: int) -> str:
+        return action_names.action_name(self.layout, PlainRecord(self.records[row]), action)
+
+    def parse_action(self, row: int, name: str) -> int:
+        return action_names.parse_action(self.layout, PlainRecord(self.records[row]), name)
 
     def check_actions(self, rows: np.ndarray, actions: np.ndarray) -> None:
         """Refuse an action outside the space and, if strict, one that the mask forbids."""
@@ -162,7 +210,7 @@ class Games:
         if self.strict:
             index = self.loops.find_forbidden.run(self.records, self.setups, rows, actions)
             if index >= 0:
-                name = action_name(self.layout, self.records[rows[index]], int(actions[index]))
+                name = self.action_name(rows[index], int(actions[index]))
                 raise ValueError(
                     f"Action {actions[index]} ({name}) is forbidden in game {rows[index]}. "
                     "Choose one where action_mask is 1, or pass strict=False."
@@ -177,6 +225,17 @@ class Games:
                 stacklevel=3,
             )
 
+    def step_one(self, action: int) -> tuple[int, int, int]:
+        """Carry out a checked action in a single game, and tell no user's memory.
+
+        Returns the action carried out, the next mover, and how many seats have a place.
+        """
+        return self.loops.step_one.run(self.records, self.setups, action)
+
+    def count_attacks(self) -> None:
+        """From now on, `play` adds each game's attacks and passes to its row of `counts`."""
+        self.counts = np.zeros(self.num_games, COUNTS)
+
     def play(
         self, rows: np.ndarray, actions: np.ndarray | None = None, *, once: bool = False
     ) -> np.ndarray:
@@ -186,7 +245,7 @@ class Games:
         Returns the first action that each game carried out, or NO_ACTION.
         """
         carried_out = np.full(len(rows), NO_ACTION, np.int64) if actions is None else actions.copy()
-        limit = 1 if once or self.models else NO_LIMIT
+        limit = 1 if once or self.models else _ALL_DECISIONS
         row, mask = (
             np.empty(self.index_layout.size, np.int8),
             np.empty(self.layout.num_actions, np.int8),
@@ -197,6 +256,14 @@ class Games:
         if self.models:
             self.tell_models(rows[carried_out != NO_ACTION])
         return carried_out
+
+    def events(self) -> Events:
+        """What each game's last decision did."""
+        return events_of(self.records["event"])
+
+    def last_event(self) -> Events:
+        """As `events`, for a single game, in plain Python numbers."""
+        return Events(*(column.item(0) for column in self.events()))
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
         """For each game and face, whether the mover could use that card now."""
@@ -216,9 +283,58 @@ class Games:
     def state(self) -> np.ndarray:
         """The true cards, then each seat's observation in the index encoding."""
         views = [self._view_of(seat) for seat in range(self.layout.players)]
-        return np.concatenate([self.records["cards"][:, : self.layout.cells], *views], axis=1)
+        return np.concatenate([self.cards(self.all_rows), *views], axis=1)
 
     @property
     def state_high(self) -> np.ndarray:
         cards = np.full(self.layout.cells, len(self.layout.faces), np.int8)
         return np.concatenate([cards, *[self.index_layout.high] * self.layout.players])
+
+    @property
+    def bytes_per_game(self) -> int:
+        return self.records.itemsize
+
+    def holding(self, records: np.ndarray) -> "Games":
+        """Games like these with a copy of other records, in which no user's memory is called."""
+        twin = copy.copy(self)
+        twin.records, twin.models, twin.counts = records.copy(), [], self.counts[:0]
+        twin.num_games, twin.all_rows = len(records), self.all_rows[: len(records)]
+        return twin
+
+    def __copy__(self) -> "Games":
+        twin = object.__new__(Games)
+        vars(twin).update(vars(self))
+        return twin
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """The games as named arrays, for a checkpoint. Users' memories are not in it."""
+        return {name: array.copy() for name, array in self._lasting_fields().items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Go on from a `snapshot` of the same games, which an earlier release may have taken."""
+        fields = self._lasting_fields()
+        # The first release kept no events, counted no passes, and had other room for offers.
+        missing = {name for name in fields if name not in arrays}
+        if missing - {"passes", *(name for name in fields if name.startswith("event."))}:
+            raise ValueError(f"The stored games have no field {min(missing)!r}.")
+        for name, field in fields.items():
+            stored = arrays.get(name, np.zeros_like(field))
+            if stored.ndim != field.ndim or len(stored) != len(field):
+                raise ValueError(f"The stored games' field {name!r} has the shape {stored.shape}.")
+            shared = tuple(map(slice, np.minimum(stored.shape, field.shape)))
+            field[...] = 0
+            field[shared] = stored[shared]
+        if "event.seat" in missing:
+            self.records["event"]["seat"] = NOBODY
+        self.started = True
+
+    def _lasting_fields(self) -> dict[str, np.ndarray]:
+        records, event = self.records, self.records["event"]
+        names = [
+            name
+            for name in records.dtype.names or ()
+            if name != "event" and not name.startswith("padding_")
+        ]
+        return {name: records[name] for name in names} | {
+            f"event.{name}": event[name] for name in Events._fields
+        }

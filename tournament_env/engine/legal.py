@@ -1,76 +1,72 @@
-"""Which actions are legal. They are the flips, a `forget` for each cell, and then the choices."""
+"""Which actions are legal. The mask, the check of an action and a random action all use this."""
 
 import numpy as np
 
 from tournament_env.compiled import bits
+from tournament_env.compiled.bits import NO_CELLS, Cells
 from tournament_env.compiled.jit import Record, jitable
-from tournament_env.compiled.lanes import LANES, load, store
 from tournament_env.compiled.raw import fill
 from tournament_env.compiled.streams import below
-from tournament_env.kit.memories.seen import UNKNOWN
-from tournament_env.kit.table import HOLE, Decision, is_over
+from tournament_env.kit.game import Game
+from tournament_env.kit.memories.seen import UNKNOWN, believed_card
+from tournament_env.kit.table import HOLE, Decision, first_choice, is_over
+
+NO_LIMIT = -1  # In place of max_passes.
 
 
 @jitable
-def first_choice(setup: Record) -> int:
-    return 2 * setup.cells
+def legal_cells(game: Game, state: Record, setup: Record) -> Cells:
+    """The cells that the mover may flip or, while it has to forget a card, forget."""
+    if state.forgetting:
+        return bits.cells_unequal(state.age[state.mover], UNKNOWN)
+    if (state.asked != Decision.FLIP) & (state.asked != Decision.FURTHER_FLIP):
+        return NO_CELLS
+    cells = bits.cells_unequal(state.cards, HOLE)
+    for index in range(state.showing):
+        cells = bits.without(cells, bits.only(state.face_up[index]))
+    if (
+        setup.max_passes == NO_LIMIT
+        or state.passes[state.mover] < setup.max_passes
+        or state.showing
+    ):
+        return cells
+    # At the limit, no flip may be a pass by the mover's own beliefs, unless every flip would be.
+    others = cells
+    for cell in range(setup.cells):
+        card = believed_card(state, setup, state.mover, cell)
+        if card and game.is_pass(state, setup, state.mover, card):
+            others = bits.without(others, bits.only(cell))
+    return others if bits.is_any(others) else cells
 
 
 @jitable
-def may_flip(game: Record) -> bool:
-    return (game.asked == Decision.FLIP) | (game.asked == Decision.ANNOUNCED_FLIP)
-
-
-@jitable
-def is_legal(game: Record, setup: Record, action: int) -> bool:
-    cells = setup.cells
-    if game.forgetting:
-        return cells <= action < 2 * cells and game.age[game.mover, action - cells] != UNKNOWN
-    if action < cells:
-        legal = may_flip(game) & (game.cards[action] != HOLE)
-        for index in range(game.showing):
-            legal &= game.face_up[index] != action
-        return legal
+def is_legal(state: Record, setup: Record, cells: Cells, action: int) -> bool:
+    """`cells` are the legal cells, here and below."""
+    if action < first_choice(setup):
+        cell = action - setup.cells * state.forgetting
+        return 0 <= cell < setup.cells and bits.has(cells, cell)
     legal = False
-    for index in range(game.offered):
-        legal |= game.offers[index] == action - first_choice(setup)
+    for index in range(0 if state.forgetting else state.offered):
+        legal |= state.offers[index] == action - first_choice(setup)
     return legal
 
 
 @jitable
-def random_action(game: Record, setup: Record, luck: np.uint64) -> int:
-    cells, everywhere = setup.cells, (-1, -1)
-    if game.forgetting:
-        unknown = bits.cells_equal(game.age[game.mover], cells, UNKNOWN)
-        return cells + bits.nth(
-            bits.without(everywhere, unknown), below(luck, cells - bits.size(unknown))
-        )
-    flips = (game.on_table - game.showing) * may_flip(game)
-    pick = below(luck, flips + game.offered)
-    if pick >= flips:
-        return first_choice(setup) + game.offers[pick - flips]
-    face_down = bits.without(everywhere, bits.cells_equal(game.cards, len(game.cards), HOLE))
-    for index in range(game.showing):
-        face_down = bits.without(face_down, bits.only(game.face_up[index]))
-    return bits.nth(face_down, pick)
+def random_action(state: Record, setup: Record, cells: Cells, random_bits: np.uint64) -> int:
+    count = bits.size(cells)
+    pick = below(random_bits, count + (0 if state.forgetting else state.offered))
+    if pick >= count:
+        return first_choice(setup) + state.offers[pick - count]
+    return setup.cells * state.forgetting + bits.nth(cells, pick)
 
 
 @jitable
-def write_mask(game: Record, setup: Record, seat: int, row: np.ndarray) -> None:
+def write_mask(game: Game, state: Record, setup: Record, seat: int, row: np.ndarray) -> None:
     """All 0 off the seat's turn. All 1 once the game is over, as samplers need some action."""
-    cells = setup.cells
-    fill(row, 0, setup.num_actions, is_over(game))
-    if is_over(game) or seat != game.mover:
+    fill(row, 0, setup.num_actions, is_over(state))
+    if is_over(state) or seat != state.mover:
         return
-    if game.forgetting:
-        for cell in range(cells):
-            row[cells + cell] = game.age[seat, cell] != UNKNOWN
-        return
-    if may_flip(game):
-        for block in range(0, cells, LANES):
-            start = min(block, cells - LANES)
-            store(row, start, load(game.cards, start) != HOLE)
-        for index in range(game.showing):
-            row[game.face_up[index]] = 0
-    for index in range(game.offered):
-        row[first_choice(setup) + game.offers[index]] = 1
+    cells = legal_cells(game, state, setup)
+    bits.write_members(row, setup.cells * state.forgetting, setup.cells, cells)
+    for index in range(0 if state.forgetting else state.offered):
+        row[first_choice(setup) + state.offers[index]] = 1

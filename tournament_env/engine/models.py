@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from tournament_env.engine.standings import changes_in
 from tournament_env.kit.memories.spec import MemorySpec
+from tournament_env.support.copies import OwnsArrays
 from tournament_env.support.imports import load_attribute
 
 
-class Model:
+class Model(OwnsArrays):
     """One role's instance of a user's class, which is told what happened and asked to recall."""
 
+    _foreign = ("_memory",)
+
     def __init__(self, spec: MemorySpec, role: int, layout: Any, num_games: int, seed: int) -> None:
-        self._name, self._role, self._layout = spec.text, role, layout
+        self._name, self.role, self._layout = spec.text, role, layout
         factory = load_attribute(spec.model, "memory")
         try:
             inspect.signature(factory).bind(layout, num_games, seed, **spec.arguments)
@@ -28,23 +32,22 @@ class Model:
                 raise ValueError(f"The memory {spec.text!r} has no method {method!r}.")
 
     def update(self, records: np.ndarray, games: np.ndarray) -> None:
-        """Pass on the events of these games' last decisions, and store what is then recalled."""
+        """Pass on what these games' last decisions did, and store what is then recalled."""
         players, cells = self._layout.players, self._layout.cells
-        rows, seats = np.nonzero(records["role"][games, :players] == self._role)
+        rows, seats = np.nonzero(records["role"][games, :players] == self.role)
         games = games[rows]
         if not len(games):
             return
         face_up, cards = records["face_up"][games].astype(np.intp), records["cards"][games, :cells]
-        flippers = (records["decider"][games] - seats) % players
-        turned_back, taken = records["turned_back"][games], records["taken"][games]
+        flippers = (records["event"]["seat"][games] - seats) % players
+        turned_back = records["turned_back"][games]
         for index in range(turned_back.max()):
             rows = np.flatnonzero(turned_back > index)
             at = face_up[rows, index]
             self._memory.see(games[rows], at, cards[rows, at], flippers[rows])
 
-        changed = records["laid"][games, :cells] != 0
-        rows, indices = np.nonzero(np.arange(face_up.shape[1]) < taken[:, None])
-        changed[rows, face_up[rows, indices]] = True
+        changes = changes_in(records, games, cells)
+        changed = changes.laid | changes.taken
         if len(rows := np.flatnonzero(changed.any(axis=1))):
             self._memory.clear(games[rows], changed[rows])
         records["ledger"][games, seats, :cells] = self._recall(games) * (cards != 0)

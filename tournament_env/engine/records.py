@@ -1,4 +1,4 @@
-"""The two records that compiled code works on: a game, and the setup that its batch shares."""
+"""The two records of compiled code: a game's state, and the setup that a batch shares."""
 
 import functools
 from collections.abc import Sequence
@@ -8,46 +8,79 @@ import numpy as np
 
 from tournament_env.compiled.bounds import Bounds
 from tournament_env.compiled.streams import STREAMS
+from tournament_env.engine.events import EVENT
+from tournament_env.engine.legal import NO_LIMIT
 from tournament_env.kit import table
-from tournament_env.kit.layout import Layout
+from tournament_env.kit.game import Game
+from tournament_env.kit.layout import MAX_SIZE, Layout
 from tournament_env.kit.memories import seen
 from tournament_env.kit.memories.spec import Kind, MemorySpec
-from tournament_env.kit.registry import game_marker, module_of
-from tournament_env.kit.table import CARD_CODES, MAX_CELLS, MAX_FACE_UP, MAX_PLAYERS, Fields
+from tournament_env.kit.table import (
+    CARD_CODES,
+    MAX_CELLS,
+    MAX_FACE_UP,
+    MAX_PLAYERS,
+    MIN_CELLS,
+    Fields,
+)
+from tournament_env.kit.variant import MAX_CHOICES
 
 CACHE_LINE = 64
 MAX_ROLES = 64
 NO_BOT = -1
+_FEW_CHOICES = 8
 
 
-@functools.cache
-def game_dtype(game: str) -> np.dtype:
+def state_dtype(layout: Layout) -> np.dtype:
+    """Room is rounded up, so that most variants of a game share one type and its compiled code."""
+    game = layout.game
+    cells = -(-max(layout.cells, game.default_cells) // CACHE_LINE) * CACHE_LINE
+    has_few = sum(layout.variant.choices.values()) <= _FEW_CHOICES
+    return _state_dtype(game, cells, _FEW_CHOICES if has_few else MAX_CHOICES)
+
+
+@functools.lru_cache(maxsize=256)
+def _state_dtype(game: Game, cells: int, offers: int) -> np.dtype:
     """Fields are in the order of how often a step touches them, to touch few cache lines."""
-    rules = module_of(game, "rules")
-    *memory, ledger = seen.fields(MAX_PLAYERS, rules.CELLS)
+    *memory, ledger = seen.fields(MAX_PLAYERS, cells)
     head: Fields = [
-        ("origin", "u8"),  # From the seed, the split of deals and the slot.
-        ("episode", "i8"),  # Of the next deal.
+        ("origin", "u8"),  # A hash of the seed, the split of deals and the row's series.
+        ("episode", "i8"),  # The number of the next deal.
         # Who sits in each seat, as an index into the setup's memories and bots.
         ("role", "u1", (MAX_PLAYERS,)),
-        ("bank", "u1", (MAX_PLAYERS,)),  # See memory/seen.py.
-        ("banks", "i1"),  # One past the last that is in use.
-        # A reset zeroes all from here on.
-        ("decider", "i1"),  # Who made the last decision.
-        ("forgetting", "i1"),
+        ("bank", "u1", (MAX_PLAYERS,)),  # See kit/memories/seen.py.
+        ("banks", "i1"),  # One past the last bank that is in use.
+        ("event", EVENT),  # Of the last decision, which may have ended the game before this one.
+        # A new deal zeroes all from here on.
+        ("forgetting", "i1"),  # Whether the mover has to forget a card before it flips.
         ("timeout", "i1"),
         ("streams", "u8", (STREAMS,)),
         *table.TURN_FIELDS,
-        *rules.FIELDS,
-        ("offers", "u1", (rules.OFFERS,)),
     ]
-    cells: Fields = [("cards", "i1", (rules.CELLS,)), *memory]
     rare: Fields = [
         *table.RESULT_FIELDS,
         ("illegal", "i4", (MAX_PLAYERS,)),
-        ("laid", "i1", (rules.CELLS,)),
+        ("passes", "i4", (MAX_PLAYERS,)),  # In a row. They are counted only under max_passes.
+        ("laid", "i1", (cells,)),
     ]
-    return np.dtype(_padded(_padded(head) + cells + [ledger] + rare), align=True)
+    tail: Fields = [("cards", "i1", (cells,)), *memory, ledger, *rare]
+    own = _checked(game, "state_fields", head + tail + [("offers",)])
+    head = _padded([*head, *own, ("offers", "u1", (offers,))])
+    return np.dtype(_padded(head + tail), align=True)
+
+
+def _checked(game: Game, which: str, shared: Fields) -> Fields:
+    own: Fields = getattr(game, which)
+    try:
+        dtype = np.dtype(list(own), align=True)
+    except (TypeError, ValueError) as error:
+        raise game.fault(f"Its {which} are not the fields of a numpy dtype: {error}.") from None
+    for name in dtype.names or ():
+        if name in (field[0] for field in shared):
+            raise game.fault(f"The engine has a field named {name!r}. Rename the one in {which}.")
+        if dtype[name].base.kind not in "biufV" or dtype.hasobject:
+            raise game.fault(f"The field {name!r} in its {which} must hold numbers.")
+    return own
 
 
 def _padded(fields: Fields) -> Fields:
@@ -56,9 +89,8 @@ def _padded(fields: Fields) -> Fields:
     return [*fields, (f"padding_{len(fields)}", "u1", (gap,))] if gap else fields
 
 
-def new_games(game: str, count: int) -> np.ndarray:
+def new_states(dtype: np.dtype, count: int) -> np.ndarray:
     """Zeroed records, each starting on a cache line."""
-    dtype = game_dtype(game)
     space = np.zeros(count * dtype.itemsize + CACHE_LINE, np.uint8)
     start = -space.ctypes.data % CACHE_LINE
     return space[start : start + count * dtype.itemsize].view(dtype)
@@ -66,27 +98,30 @@ def new_games(game: str, count: int) -> np.ndarray:
 
 def new_setup(layout: Layout, memories: Sequence[MemorySpec] = ()) -> np.ndarray:
     """An array of one setup record, for a layout in the index encoding."""
-    game, variant = layout._task.game, layout._variant
+    game, variant = layout.game, layout.variant
     fields: Fields = [
         ("size", "i8"),
         ("num_actions", "i8"),
         ("max_face_up", "i8"),
+        ("max_passes", "i8"),
         ("at", [(name, "i8") for name in layout._spans]),  # Where each field of a row starts.
-        (game_marker(game), "?"),
+        ("shows_usable", "i8"),
         ("any_slots", "?"),
         ("any_model", "?"),
         ("ends_with_first_role", "?"),  # Stop as soon as role 0 has its place.
         *table.SETUP_FIELDS,
         ("memories", seen.SPEC, (MAX_ROLES,)),
         ("bots", "i8", (MAX_ROLES,)),
-        *module_of(game, "rules").SETUP_FIELDS,
     ]
-    setups = np.zeros(1, np.dtype(fields, align=True))
+    own = _checked(game, "setup_fields", fields)
+    setups = np.zeros(1, np.dtype([*fields, *own], align=True))
     values: dict[str, Any] = {
         "size": layout.size,
         "num_actions": layout.num_actions,
         "max_face_up": variant.max_face_up,
+        "max_passes": layout.options.get("max_passes", NO_LIMIT),
         "at": tuple(span.start for span in layout._spans.values()),
+        "shows_usable": game.shows_usable,
         "any_slots": any(spec.kind == Kind.SLOTS for spec in memories),
         "any_model": any(spec.kind == Kind.MODEL for spec in memories),
         "players": layout.players,
@@ -96,45 +131,60 @@ def new_setup(layout: Layout, memories: Sequence[MemorySpec] = ()) -> np.ndarray
         "kind": [0, *(face.kind for face in variant.faces)],
         "colour": [0, *(face.colour for face in variant.faces)],
         "deck": variant.deck,
+        "pays_winner_only": layout.options.get("rewards") == "winner",
         "memories": [seen.spec_record(spec) for spec in memories],
         "bots": [NO_BOT] * MAX_ROLES,
     }
-    for name, value in (values | variant.setup).items():
-        if setups.dtype[name].shape:
-            setups[name][0, : len(value)] = value
-        else:
-            setups[name][0] = value
+    for name, value in values.items():
+        _set(setups, name, value)
+    for name, value in variant.setup.items():
+        try:
+            if name not in (field[0] for field in own):
+                raise ValueError("it is not among the game's setup_fields")
+            _set(setups, name, value)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise game.fault(
+                f"The setup's {name!r} cannot be set: {error}.", game.variant
+            ) from None
     for card, face in enumerate(variant.faces, start=1):
         setups["card"][0, face.kind, face.colour] = card
     return setups
 
 
-GAME_BOUNDS: Bounds = {
-    "mover": range(MAX_PLAYERS),
-    "decider": range(MAX_PLAYERS),
+def _set(setups: np.ndarray, name: str, value: Any) -> None:
+    if setups.dtype[name].shape:
+        setups[name][0, : len(value)] = value
+    else:
+        setups[name][0] = value
+
+
+STATE_BOUNDS: Bounds = {
     "banks": range(1, MAX_PLAYERS + 1),
-    "showing": range(MAX_FACE_UP + 1),
     "turned_back": range(MAX_FACE_UP + 1),
     "taken": range(MAX_FACE_UP + 1),
 }
 _SETUP_BOUNDS = {
     "players": range(2, MAX_PLAYERS + 1),
-    "cells": range(32, MAX_CELLS + 1),
+    "cells": range(MIN_CELLS, MAX_CELLS + 1),
     "faces": range(1, CARD_CODES),
     "max_face_up": range(MAX_FACE_UP + 1),
-    "size": range(2**15),
-    "num_actions": range(2**15),
+    "size": range(MAX_SIZE + 1),
+    "num_actions": range(MAX_SIZE + 1),
 }
 
 
 def setup_bounds(setups: np.ndarray, exact: bool) -> Bounds:
     """What holds for every variant of the game or, if `exact`, this variant's own sizes."""
 
-    def bound(value: np.integer, general: range) -> range:
-        return range(int(value), int(value) + 1) if exact else general
+    def only(value: np.integer) -> range:
+        return range(int(value), int(value) + 1)
 
     setup = setups[0]
-    offsets = {name: bound(setup["at"][name], range(2**15)) for name in setup["at"].dtype.names}
-    return {name: bound(setup[name], span) for name, span in _SETUP_BOUNDS.items()} | {
-        "at": offsets
-    }
+    names = setup["at"].dtype.names
+    offsets = {name: only(setup["at"][name]) if exact else range(MAX_SIZE + 1) for name in names}
+    bounds = {"at": offsets, "shows_usable": only(setup["shows_usable"]), **_SETUP_BOUNDS}
+    if exact:
+        fields = setup.dtype.names
+        own = [name for name in fields[fields.index("bots") + 1 :] if setup.dtype[name] == np.int64]
+        bounds |= {name: only(setup[name]) for name in (*_SETUP_BOUNDS, "max_passes", *own)}
+    return bounds  # type: ignore[return-value]

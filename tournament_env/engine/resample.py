@@ -6,48 +6,54 @@ from tournament_env.compiled.streams import STREAMS, Stream
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.engine.models import Model
+from tournament_env.kit.layout import MAX_STEPS
 from tournament_env.kit.memories.seen import UNKNOWN
 from tournament_env.kit.memories.spec import Kind
 from tournament_env.kit.table import HOLE
-from tournament_env.view.views import view_of
+from tournament_env.kit.variant import Variant
 
 
 def redraw(games: Games, journal: Journal, seat: int, random: np.random.Generator) -> None:
     """Change a single game in place. The result depends on what is public and what `seat` knows."""
-    cards = _cards(view_of(games, 0, f"player_{seat}").fields, games.layout.faces, random)
+    layout = games.index_layout
+    observation = games.observe(games.all_rows, np.array([seat], np.int64), layout)[0][0]
+    cards = _cards(layout.split(observation), layout.variant, random)
     others = [other for other in range(games.layout.players) if other != seat]
     specs = [games.memories[other] for other in others]
     if any(spec.kind in (Kind.DECAY, Kind.SLOTS) or spec.notice < 1 for spec in specs):
         _remember_anew(games, journal, seat, random)
-    games.records["cards"][0, : len(cards)] = cards
+    games.lay_out(0, cards)
+    if games.records["event"]["seat"][0] != seat:  # Whether another seat knew its card is private.
+        games.records["event"]["knew"] = games.records["event"]["passed"] = False
     games.records["streams"][0] = random.integers(2**64, size=STREAMS, dtype=np.uint64)
     games.records["origin"] = random.integers(2**64, dtype=np.uint64)
     games.seed = int(random.integers(2**63))
     games.models = [
-        model if model._role == seat else _told_anew(games, model._role, random)
+        model if model.role == seat else _told_anew(games, model.role, random)
         for model in games.models
     ]
 
 
 def _cards(
-    fields: dict[str, np.ndarray], faces: tuple[str, ...], random: np.random.Generator
+    fields: dict[str, np.ndarray], variant: Variant, random: np.random.Generator
 ) -> np.ndarray:
     """A table that fits the observation. A belief that the deck cannot bear out is dropped."""
     beliefs, left = fields["cards"], np.array([0, *fields["remaining"]])
     cards, empty = np.zeros_like(beliefs), fields["on_table"] != 0
-    is_returned = fields.get("returned", np.zeros_like(beliefs)) != 0
-    is_water = np.array([False, *(face.startswith("water") for face in faces)])
+    hint = variant.hint
+    is_marked = fields[hint.field] != 0 if hint else np.zeros(len(beliefs), np.bool_)
+    is_hinted = np.array([False, *(bool(hint and face in hint.faces) for face in variant.faces)])
     face_up = [number - 1 for number in fields.get("face_up", ()) if number]
-    spare_water = left[is_water].sum() - is_returned.sum()
+    spare = left[is_hinted].sum() - is_marked.sum()
     for cell in (*face_up, *np.flatnonzero(beliefs)):
         card = beliefs[cell]
-        takes_spare = int(is_water[card] and not is_returned[cell])
-        fits = takes_spare <= spare_water and (is_water[card] or not is_returned[cell])
+        takes_spare = int(is_hinted[card] and not is_marked[cell])
+        fits = takes_spare <= spare and (is_hinted[card] or not is_marked[cell])
         if empty[cell] and left[card] and fits:
             cards[cell], empty[cell] = card, False
             left[card] -= 1
-            spare_water -= takes_spare
-    for cells, allowed in ((empty & is_returned, is_water), (empty & ~is_returned, True)):
+            spare -= takes_spare
+    for cells, allowed in ((empty & is_marked, is_hinted), (empty & ~is_marked, True)):
         deck = np.repeat(np.arange(len(left)), left * allowed)
         cards[cells] = random.permutation(deck)[: cells.sum()]
         left -= np.bincount(cards[cells], minlength=len(left))
@@ -55,20 +61,25 @@ def _cards(
 
 
 def _remember_anew(games: Games, journal: Journal, seat: int, random: np.random.Generator) -> None:
-    """Show the other seats the public moves again, with new luck. They forget at random."""
+    """Show the other seats the public moves again, with new random draws. They forget at random."""
     again, cells = journal.start(games), games.layout.cells
-    record, loop = again.records[0], again.loops.step_one
+    record = again.records[0]
+    if "max_passes" in games.layout.options:  # With other memories, other flips would be forbidden.
+        again.setups = again.setups.copy()
+        again.setups["max_passes"] = MAX_STEPS
     again.records["streams"][0, Stream.MEMORY] = random.integers(2**64, dtype=np.uint64)
     for action in journal.actions:
         if action not in games.layout.actions["forget"]:
             while record["forgetting"]:
                 known = np.flatnonzero(record["age"][record["mover"]] != UNKNOWN)
-                loop.run(again.records, again.setups, cells + int(random.choice(known)))
-            loop.run(again.records, again.setups, action)
+                again.step_one(cells + int(random.choice(known)))
+            again.step_one(action)
     now, own = games.records[0], np.int8(1 << seat)
     for other in range(games.layout.players):
         if other != now["bank"][seat]:
             now["age"][other], now["ledger"][other] = record["age"][other], record["ledger"][other]
+    is_other = np.arange(len(now["passes"])) != seat
+    now["passes"][is_other] = record["passes"][is_other]
     now["dealt"][:] = (now["dealt"] & own) | (record["dealt"] & ~own)
     if now["mover"] != seat:
         games.records["forgetting"] = record["forgetting"]
@@ -87,5 +98,5 @@ def _told_anew(games: Games, seat: int, random: np.random.Generator) -> Model:
         if ages[cell] != UNKNOWN and told["cards"][0, cell] != HOLE:
             told["face_up"][0, 0] = cell
             model.update(told, games.all_rows)
-    games.records["ledger"][0, seat] = told["ledger"][0, seat]
+    games.records["ledger"][0, seat], games.records["passes"][0, seat] = told["ledger"][0, seat], 0
     return model

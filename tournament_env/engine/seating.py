@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.compiled.streams import Stream
 from tournament_env.engine.agents import AgentError, Entrant
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.engine.loops import NO_ACTION
-from tournament_env.engine.records import NO_BOT
 from tournament_env.kit.layout import Layout
 from tournament_env.support.checks import integers
+from tournament_env.support.copies import OwnsArrays
 
 
 class Pool(ABC):
@@ -26,12 +25,14 @@ class Pool(ABC):
         """For each of these games, an index into `entrants` for each opponent, in playing order."""
 
 
-class Seating:
+class Seating(OwnsArrays):
     """Entrant i has role i. Bots move inside the compiled loop, and agents between its calls.
 
     An entrant that is neither is the caller, whose decisions the games wait for. If that is the
-    first entrant, a game ends as soon as its place is final.
+    first entrant, a game ends as soon as its place is final, unless `plays_to_end`.
     """
+
+    _foreign = ("agents",)
 
     def __init__(
         self,
@@ -39,6 +40,8 @@ class Seating:
         num_games: int,
         entrants: Sequence[Entrant],
         pool: Pool | None = None,
+        *,
+        plays_to_end: bool = False,
         **settings: Any,
     ) -> None:
         """A pool's entrants follow a single first one. `settings` are those of `Games`."""
@@ -48,9 +51,8 @@ class Seating:
         self.first_game = 0  # The number of row 0, in messages.
         self.followed_row: int | None = None  # The row, if any, whose game `journal` keeps.
         self._is_caller = np.array([each.bot is None and each.factory is None for each in entrants])
-        bots = [NO_BOT if entrant.bot is None else entrant.bot for entrant in entrants]
-        self.games.setups["bots"][0, : len(bots)] = bots
-        self.games.setups["ends_with_first_role"] = self._is_caller[0]
+        ends_early = bool(self._is_caller[0]) and not plays_to_end
+        self.games.assign_bots([entrant.bot for entrant in entrants], ends_early)
         self._make_agents()
 
     def _make_agents(self) -> None:
@@ -91,20 +93,19 @@ class Seating:
         others follow it round the table. `cards` may hold a chosen deal for each row.
         """
         games, players = self.games, self.games.layout.players
-        games.reset(rows, seed)
+        games.deal(rows, seed)
         if seed is not None and len(rows) == games.num_games:
             self._make_agents()
         if first_seats is None:
-            draws = games.records["streams"][rows, Stream.SEATING.value]
-            first_seats = (draws % np.uint64(players)).astype(np.int64)
+            first_seats = games.drawn_seats(rows)
         roles = (np.arange(players) - np.reshape(first_seats, (-1, 1))) % players
         if self.pool is not None:
             lineups = np.pad(1 + self.pool.draw(rows), ((0, 0), (1, 0)))
             roles = np.take_along_axis(lineups, roles, axis=1)
-        games.assign_roles(rows, roles)
         for row, chosen in zip(rows, cards, strict=False):
             if chosen is not None:
-                games.records["cards"][row, : len(chosen)] = chosen
+                games.lay_out(row, chosen)
+        games.assign_roles(rows, roles)
         if self.followed_row is not None:
             self.journal = Journal(games, self.followed_row)
         for role, agent in self.agents.items():
@@ -115,8 +116,7 @@ class Seating:
                     raise self._failure(role, rows, error) from error
 
     def seats_of(self, role: int, rows: np.ndarray) -> np.ndarray:
-        roles = self.games.records["role"][rows, : self.games.layout.players]
-        return (roles == role).argmax(axis=1).astype(np.int64, copy=False)
+        return (self.games.roles(rows) == role).argmax(axis=1).astype(np.int64, copy=False)
 
     def play_on(self, rows: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         """Carry out the caller's checked actions, if given, and play until it is to move again.

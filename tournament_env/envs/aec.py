@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from tournament_env.engine.events import Events
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.engine.loops import NO_ACTION
@@ -15,12 +16,10 @@ from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame, one_action
 from tournament_env.kit.layout import MAX_STEPS, Layout
 from tournament_env.kit.memories.spec import parse_memories
-from tournament_env.kit.text import agent_names
+from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy, unknown, whole_number
-from tournament_env.view.views import PUBLIC, check_view
+from tournament_env.view.views import PUBLIC, agent_names, check_view
 from tournament_env.view.window import Window
-
-_INT8 = np.dtype(np.int8)
 
 
 class Env(OneGame, AECEnv):
@@ -31,7 +30,7 @@ class Env(OneGame, AECEnv):
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         *,
         memory: str | Sequence[str] = "perfect",
         deals: str = "train",
@@ -68,9 +67,10 @@ class Env(OneGame, AECEnv):
         """Deal a seed's first game, or with no seed the next. `options` may hold a `deal`."""
         games = self._games
         cards = common.chosen_deal(games, options)
-        games.reset(games.all_rows, seed)
+        games.deal(games.all_rows, seed)
         if cards is not None:
-            games.records["cards"][0, : len(cards)] = cards
+            games.lay_out(0, cards)
+        games.tell_models(games.all_rows)
         self._begin(list(self._names))
         self._journal, self._is_resampled = Journal(games), False
         if self.render_mode == "human":
@@ -85,9 +85,14 @@ class Env(OneGame, AECEnv):
         twin._journal, twin._is_resampled = Journal(twin._games), True
         return twin
 
+    def events(self) -> Events:
+        """What the last decision did, as `Batch.events` gives it, in plain Python numbers."""
+        self._games.require_started()
+        return self._games.last_event()
+
     def _begin(self, agents: list[str]) -> None:
         self.agents = agents
-        self._mover = int(self._games.records["mover"][0])
+        self._mover = int(self._games.movers(0))
         self.agent_selection = self._names[self._mover]
         self._is_live, self._has_paid = bool(agents), False
         self._placed = 0
@@ -107,43 +112,36 @@ class Env(OneGame, AECEnv):
     def observe(self, agent: str) -> Observation:
         """Any seat's view, at any time. The mask is all 0 off its turn, and all 1 at the end."""
         self._games.require_started()
-        return self._observe(self._seat_of(agent))
+        return self._games.observe_one(self._seat_of(agent))
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             raise self._no_agent()
         agent = self.agent_selection
         return (
-            self._observe(self._mover) if observe else None,
+            self._games.observe_one(self._seats[agent]) if observe else None,
             self._cumulative_rewards[agent],
-            not self._is_live,
-            False,
+            self.terminations[agent],
+            self.truncations[agent],
             self.infos[agent].copy(),
         )
 
-    def _observe(self, seat: int) -> Observation:
-        games = self._games
-        layout = games.index_layout
-        row, mask = np.empty(layout.size, _INT8), np.empty(layout.num_actions, _INT8)
-        games.loops.observe_one.run(games.records, games.setups, seat, row, mask)
-        if layout is not self.layout:
-            row = games.encode(row[None], self.layout)[0]
-        return {"observation": row, "action_mask": mask}
-
     def step(self, action: Any) -> None:
-        if not self._is_live:
+        agent = self.agent_selection
+        # A wrapper may end the game by setting the flags, as PettingZoo's own do.
+        if not self._is_live or self.terminations[agent] or self.truncations[agent]:
             self._retire(action)
             return
         games, seat = self._games, self._mover
         action = one_action(action, self.layout.num_actions)
         if games.strict:
             games.check_actions(games.all_rows, np.array([action], np.int64))
-        carried_out, mover, placed = games.loops.step_one.run(games.records, games.setups, action)
+        carried_out, mover, placed = games.step_one(action)
         is_replaced = carried_out != action
         if is_replaced:
             self._illegal[seat] += 1
         info = {"action": carried_out, "illegal": self._illegal[seat], "timeout": False}
-        self.infos[self._names[seat]] = info
+        self.infos[agent] = info
         self._mover, self.agent_selection = mover, self._names[mover]
         if self._has_paid or placed != self._placed:
             self._pay(placed)
@@ -158,18 +156,19 @@ class Env(OneGame, AECEnv):
 
     def _pay(self, placed: int) -> None:
         """Nobody moves once paid, so a cumulative reward never has to be cleared."""
-        record, before = self._record, self._placed
+        games, before = self._games, self._placed
+        places, rewards = games.places(0), games.rewards(0).tolist()
         self.rewards = dict.fromkeys(self.agents, 0.0)
         for seat, agent in enumerate(self._names):
-            if record["place"][seat] > before:
-                self.rewards[agent] = self._cumulative_rewards[agent] = float(record["worth"][seat])
+            if places[seat] > before:
+                self.rewards[agent] = self._cumulative_rewards[agent] = rewards[seat]
         self._has_paid, self._placed = placed != before, placed
         if placed == len(self._names):
             self._is_live = False
             self.terminations = dict.fromkeys(self.agents, True)
-            ending = {"timeout": bool(record["timeout"])}
+            ending = {"timeout": bool(games.timeouts(0))}
             self.infos = {agent: info | ending for agent, info in self.infos.items()}
-            self._select_first()
+            self.agent_selection = self.agents[0]
 
     def _retire(self, action: Any) -> None:
         """A dead step. The dicts are replaced, so that any that the caller kept stay true."""
@@ -179,18 +178,15 @@ class Env(OneGame, AECEnv):
             raise ValueError(
                 f"The game is over, so {self.agent_selection}'s only valid action is None."
             )
-        self.agents = agents = self.agents[1:]
+        self.agents = agents = [agent for agent in self.agents if agent != self.agent_selection]
         self.rewards = dict.fromkeys(agents, 0.0)
-        self._cumulative_rewards = {agent: self._cumulative_rewards[agent] for agent in agents}
-        self.terminations = dict.fromkeys(agents, True)
-        self.truncations = dict.fromkeys(agents, False)
-        self.infos = {agent: self.infos[agent] for agent in agents}
-        if agents:
-            self._select_first()
-
-    def _select_first(self) -> None:
-        self.agent_selection = self.agents[0]
-        self._mover = self._seats[self.agent_selection]
+        for name in ("_cumulative_rewards", "terminations", "truncations", "infos"):
+            setattr(self, name, {agent: getattr(self, name)[agent] for agent in agents})
+        # The game cannot go on without one of its seats, so it is cut short for the others.
+        self._is_live = False
+        for agent in agents:
+            self.truncations[agent] |= not self.terminations[agent]
+        self.agent_selection = agents[0] if agents else self.agent_selection
 
     def _seat_of(self, agent: Any) -> int:
         try:
@@ -203,7 +199,7 @@ class Env(OneGame, AECEnv):
         return RuntimeError("The game is over and every agent has left. Call reset().")
 
 
-def _layout(task: str, max_cycles: int | None, options: dict[str, Any]) -> Layout:
+def _layout(task: Task, max_cycles: int | None, options: dict[str, Any]) -> Layout:
     layout = common.make_layout(task, options, "max_cycles", "render_view")
     if max_cycles is None:
         return layout

@@ -10,16 +10,14 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from tournament_env.engine import actions
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.kit.layout import Layout
-from tournament_env.kit.registry import find_task
+from tournament_env.kit.registry import Task, find_game
 from tournament_env.kit.table import HOLE
-from tournament_env.kit.text import agent_names
 from tournament_env.support.checks import one_of
 from tournament_env.view.text import as_text, described
-from tournament_env.view.views import PUBLIC, view_of
+from tournament_env.view.views import PUBLIC, agent_names, view_of
 from tournament_env.view.window import Window
 
 Observation = dict[str, np.ndarray]
@@ -35,12 +33,12 @@ def render_metadata() -> dict[str, Any]:
     return {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
 
 
-def make_layout(task: str, options: dict[str, Any], *own_settings: str) -> Layout:
+def make_layout(task: Task, options: dict[str, Any], *own_settings: str) -> Layout:
     """A mistyped name may be meant for the adapter, so the hint draws on its settings too."""
     if "seed" in options:
         raise ValueError("This env takes its seed when it is reset, as in env.reset(seed=0).")
     shared = ("max_steps", "encoding", "memory", "deals", "strict", "render_mode")
-    names = (*find_task(task).option_names, *shared, *own_settings)
+    names = (*find_game(task).option_names, *shared, *own_settings)
     for name in options:
         one_of(f"{task} option", name, names)
     return Layout(task, **options)
@@ -104,23 +102,23 @@ class OneGame:
     render_mode: str | None
 
     @property
-    def _record(self) -> np.void:
+    def _started(self) -> Games:
         self._games.require_started()
-        return self._games.records[0]
+        return self._games
 
     def table(self) -> list[str | None]:
         """The truth: a face name for each cell, or None for a hole."""
-        cards = self._record["cards"][: self.layout.cells].tolist()
+        cards = self._started.cards(0).tolist()
         return [None if card == HOLE else self.layout.faces[card - 1] for card in cards]
 
     def action_name(self, action: int) -> str:
         """The action's name in this position, such as "flip 12", whether or not it is legal."""
         number = one_action(action, self.layout.num_actions)
-        return actions.action_name(self.layout, self._record, number)
+        return self._started.action_name(0, number)
 
     def parse_action(self, name: str) -> int:
         """The action that has this name in this position."""
-        return actions.parse_action(self.layout, self._record, name)
+        return self._started.parse_action(0, name)
 
     @property
     def places(self) -> dict[str, int] | None:
@@ -128,7 +126,7 @@ class OneGame:
         games = self._games
         if not games.are_over(games.all_rows)[0]:
             return None
-        places = zip(agent_names(self.layout), self._record["place"].tolist(), strict=False)
+        places = zip(agent_names(self.layout), games.places(0).tolist(), strict=True)
         return {agent: place for agent, place in places if place}
 
     def state(self) -> np.ndarray:
@@ -156,8 +154,8 @@ class OneGame:
     def history(self) -> list[str]:
         """The public events of this game, in order. It forgets nothing, whatever the memories."""
         self._games.require_started()
-        events = self._journal.events(self._journal.start(self._games))
-        return [event.text for event in events if event.is_public]
+        moves = self._journal.moves(self._journal.start(self._games))
+        return [move.text for move in moves if move.is_public]
 
     def render(self, view: str | None = None) -> Any:
         """`view` is "public", "truth" or an agent's name. Without it, the env's `render_view`."""

@@ -10,18 +10,20 @@ from gymnasium.vector.utils import batch_space
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat
+from tournament_env.kit.registry import Task
 from tournament_env.support.checks import flags, seed_or_entropy, unknown
+from tournament_env.support.copies import OwnsArrays
 from tournament_env.view.window import Window
 
 Infos = dict[str, Any]
 
 
-class GymVectorEnv(VectorEnv[Observation, np.ndarray, np.ndarray]):
+class GymVectorEnv(OwnsArrays, VectorEnv[Observation, np.ndarray, np.ndarray]):
     """As a `SyncVectorEnv` of `GymEnv`s, except that all rows draw their deals from one seed."""
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         num_envs: int = 1,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,

@@ -11,6 +11,7 @@ from tournament_env.engine.seating import Pool, Seating
 from tournament_env.envs.common import Observation, chosen_deal, make_layout
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
 from tournament_env.support.checks import integers, whole_number
 
@@ -28,12 +29,12 @@ class Outcome(NamedTuple):
 class OneSeat:
     """Between calls, every game either waits for the learner or is over.
 
-    All that changes in play is in `games.records`, apart from users' own agents and memories.
+    All that changes in play is in `games.snapshot()`, apart from users' own agents and memories.
     """
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         num_games: int,
         seed: int | None,
         /,
@@ -51,7 +52,7 @@ class OneSeat:
         self._seat = seat
         pool = opponents if isinstance(opponents, Pool) else None
         entrants = [_learner(memory), *(() if pool else read_opponents(opponents, layout))]
-        settings = {"seed": seed, "deals": deals, "strict": strict}
+        settings: dict[str, Any] = {"seed": seed, "deals": deals, "strict": strict}
         self.seating = Seating(layout, num_games, entrants, pool, **settings)
         self.games = self.seating.games
         self._is_interrupted = False
@@ -109,15 +110,15 @@ class OneSeat:
         return self._outcome(np.full(count, NO_ACTION, np.int64), np.zeros(count, np.bool_)).infos
 
     def _outcome(self, carried_out: np.ndarray, ended: np.ndarray) -> Outcome:
-        records, rows = self.games.records, self.games.all_rows
+        games, rows = self.games, self.games.all_rows
         seats = self.seating.seats_of(LEARNER, rows)
         rewards, places = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
         timeouts = np.zeros(len(rows), np.bool_)
         if len(last := np.flatnonzero(ended)):
-            rewards[last] = records["worth"][last, seats[last]]
-            places[last] = records["place"][last, seats[last]]
-            timeouts[last] = records["timeout"][last]
-        illegal = records["illegal"][rows, seats].astype(np.int64)
+            rewards[last] = games.rewards(last)[np.arange(len(last)), seats[last]]
+            places[last] = games.places(last)[np.arange(len(last)), seats[last]]
+            timeouts[last] = games.timeouts(last)
+        illegal = games.forbidden(rows)[rows, seats].astype(np.int64)
         infos = {"action": carried_out, "illegal": illegal, "timeout": timeouts}
         return Outcome(rewards, ended, infos | {"seat": seats, "place": places})
 
@@ -130,7 +131,7 @@ class OneSeat:
 
     def _has_an_opponent_erred(self) -> bool:
         """Bots never choose a forbidden action."""
-        return bool(self.seating.agents and self.games.records["illegal"].any())
+        return bool(self.seating.agents and self.games.forbidden(self.games.all_rows).any())
 
     def _require_ready(self) -> None:
         self.games.require_started()

@@ -11,21 +11,23 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat, Outcome, row_of
+from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy
+from tournament_env.support.copies import OwnsArrays
 from tournament_env.view.window import Window
 
 _METHODS = ("action_masks", "render")
 
 
-class SB3Env(VecEnv):
+class SB3Env(OwnsArrays, VecEnv):
     """Each column is one seat's stream, from a decision to its next. Every array is fresh.
 
-    To checkpoint the games, pickle it, or save `core.games.records` and `episode_lengths`.
+    To checkpoint the games, pickle it, or save `core.games.snapshot()` and `episode_lengths`.
     """
 
     def __init__(
         self,
-        task: str,
+        task: Task,
         num_envs: int,
         *,
         seed: int | None = None,

@@ -1,7 +1,7 @@
 """What the bots of all games share.
 
-Each game's module has `act(bot, setup, observation, mask, luck) -> action`. `luck` is one random
-draw, and of `setup` a bot reads only what the task's options fix. The *leader* is the rival with
+A game's `bot(bot, setup, observation, mask, random_bits)` returns an action. `random_bits` is one
+random draw, and of `setup` a bot reads only what the options fix. The *leader* is the rival with
 the most progress among those whom the bot can attack; of equals, the one who moves sooner.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tournament_env.compiled import bits
-from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.bits import Cells, is_any
 from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import part
 from tournament_env.compiled.streams import below
@@ -19,7 +19,6 @@ from tournament_env.kit.memories.seen import MAX_AGE
 from tournament_env.kit.observation import Cards, read_cards
 
 NO_MOVE = -1
-NO_CELLS = (0, 0)
 UNSEEN = 0  # In place of a card.
 
 
@@ -58,13 +57,15 @@ class Turn(NamedTuple):
     seen: Cards
     mask: np.ndarray
     flippable: Cells
-    luck: np.uint64
+    random_bits: np.uint64
 
 
 @jitable
-def read_turn(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> Turn:
+def read_turn(
+    bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, random_bits: np.uint64
+) -> Turn:
     flippable = bits.cells_equal(part(mask, 0, setup.cells), setup.cells, 1)
-    return Turn(bot, read_cards(row, setup), mask, flippable, luck)
+    return Turn(bot, read_cards(row, setup), mask, flippable, random_bits)
 
 
 @jitable
@@ -89,7 +90,7 @@ def legal_or_any(turn: Turn, action: int) -> int:
     legal = 0
     for action in range(len(mask)):
         legal += mask[action]
-    skip = below(turn.luck, legal)
+    skip = below(turn.random_bits, legal)
     for action in range(len(mask)):
         skip -= mask[action]
         if skip < 0:
@@ -104,18 +105,8 @@ def holding(turn: Turn, card: int) -> Cells:
 
 
 @jitable
-def either(first: Cells, second: Cells) -> Cells:
-    return first[0] | second[0], first[1] | second[1]
-
-
-@jitable
-def is_any(cells: Cells) -> bool:
-    return (cells[0] | cells[1]) != 0
-
-
-@jitable
 def any_of(turn: Turn, cells: Cells) -> int:
-    return bits.nth(cells, below(turn.luck, bits.size(cells))) if is_any(cells) else NO_MOVE
+    return bits.nth(cells, below(turn.random_bits, bits.size(cells))) if is_any(cells) else NO_MOVE
 
 
 @jitable
@@ -126,17 +117,8 @@ def explore(turn: Turn, shunned: Cells) -> int:
 
 
 @jitable
-def forget_oldest(setup: Record, turn: Turn) -> int:
-    oldest, age = NO_MOVE, -1
-    for cell in range(setup.cells):
-        if turn.mask[setup.cells + cell] and turn.seen.age[cell] > age:
-            oldest, age = setup.cells + cell, turn.seen.age[cell]
-    return oldest
-
-
-@jitable
 def forget_least_useful(setup: Record, turn: Turn, worth: np.ndarray) -> int:
-    """`worth` is that of the last known copy of each card. Of equals, the oldest goes."""
+    """Forget the card of least `worth`, and of equals the oldest. All zeros ask for the oldest."""
     worst, least = NO_MOVE, 1 << 30
     for cell in range(setup.cells):
         rank = wide(worth[turn.seen.cards[cell]]) * (MAX_AGE + 1) - turn.seen.age[cell]

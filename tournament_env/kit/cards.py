@@ -21,8 +21,8 @@ from tournament_env.kit.variant import Face
 Glyph = Callable[[int, str], Sequence[Shape]]
 WIDTH, HEIGHT = 60, 68
 PANEL_WIDTH = 380
-SLOT = 34  # The side of a card in a panel.
-BACK, RETURNED_BACK, GOLD = "#3d5a80", "#2a7f8f", "#e0a800"
+SMALL_SIDE = 34  # The side of a card in a panel.
+BACK, HINTED_BACK, GOLD = "#3d5a80", "#2a7f8f", "#e0a800"
 
 
 def person(ink: str) -> list[Shape]:
@@ -49,16 +49,17 @@ def face(card: Face, glyph: Glyph) -> Scene:
     return Scene(WIDTH, HEIGHT, tuple(shapes))
 
 
-def back(cell: int, is_returned: bool) -> Scene:
+def back(cell: int, hint: str = "") -> Scene:
+    """`hint` is what everyone knows the card to be, if anything."""
     shapes = [
-        box(1, 1, WIDTH - 2, HEIGHT - 2, RETURNED_BACK if is_returned else BACK, radius=5),
+        box(1, 1, WIDTH - 2, HEIGHT - 2, HINTED_BACK if hint else BACK, radius=5),
         words(WIDTH / 2, HEIGHT / 2, str(cell), 17, "#dbe6f3"),
-        *[words(WIDTH / 2, HEIGHT - 12, "water", 11, PAPER)] * is_returned,
+        *[words(WIDTH / 2, HEIGHT - 12, hint, 11, PAPER)] * bool(hint),
     ]
     return Scene(WIDTH, HEIGHT, tuple(shapes))
 
 
-def slot(x: float, y: float, shapes: Sequence[Shape], stroke: str = FAINT) -> list[Shape]:
+def small_card(x: float, y: float, shapes: Sequence[Shape], stroke: str = FAINT) -> list[Shape]:
     """A small card in a panel."""
-    frame = box(x, y, SLOT, SLOT, PAPER, stroke, 4)
-    return [frame, *moved(shapes, x + SLOT / 2, y + SLOT / 2, 0.7)]
+    frame = box(x, y, SMALL_SIDE, SMALL_SIDE, PAPER, stroke, 4)
+    return [frame, *moved(shapes, x + SMALL_SIDE / 2, y + SMALL_SIDE / 2, 0.7)]

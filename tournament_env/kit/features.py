@@ -1,5 +1,10 @@
-"""The columns that all games share. Features are bytes in fixed point, with `ONE` for 1."""
+"""The columns of features that all games share: an observation, restated by face and by seat.
 
+Features are bytes in fixed point, with `ONE` for 1. Stored weights depend on the meaning of every
+column, so a released column never changes.
+"""
+
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -19,7 +24,7 @@ class OfFace(IntEnum):
     """The columns of a face. The last are, for each seat, the waits and then `ATTACKED`."""
 
     UNKNOWN = 0
-    RETURNED = 1
+    HINTED = 1  # The group of unknown cards that the game's hint marks.
     SCARCITY = 2
     HOSTILE = 3  # A kind that can attack, whether or not it can now.
     GAIN = 4
@@ -49,7 +54,7 @@ class OfTable(IntEnum):
 
 FACE_COLUMNS = OfFace.SEATS + MAX_PLAYERS * PER_SEAT
 SEAT_COLUMNS = 20
-TABLE_COLUMNS = OfTable.DECISION + len(Decision)
+TABLE_COLUMNS = OfTable.DECISION + Decision.GAME_OVER + 1
 CHOICE_COLUMNS = 16
 
 
@@ -60,6 +65,16 @@ class Described(NamedTuple):
     seats: np.ndarray
     choices: np.ndarray
     leader: int  # The rival who is furthest ahead and still playing.
+
+
+class Features(NamedTuple):
+    """A game's hand-written features."""
+
+    describe: Callable[[np.ndarray, np.ndarray, Record, Described], None]
+
+    @property
+    def compiled_functions(self) -> dict[str, Callable[..., None]]:
+        return {"describe": self.describe}
 
 
 @jitable

@@ -1,97 +1,110 @@
-"""The tasks, and the modules that make up each one's game."""
+"""Finding a game by its name, by `module:attribute`, or among installed plug-ins."""
 
-import importlib
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+import functools
+import importlib.metadata
+import re
+import sys
+import weakref
 
-from tournament_env.compiled.jit import chosen_by_type
-from tournament_env.kit.variant import Variant
-from tournament_env.support.checks import one_of, unknown
+from tournament_env.kit.game import NAME, Game
+from tournament_env.support.checks import unknown
+from tournament_env.support.imports import PACKAGE, REFERENCE, load_value
 
-Options = dict[str, Any]
-_PLAYER_COUNTS: tuple[Options, ...] = ({}, {"players": 3}, {"players": 2})
-_FOLDERS = {
-    "rules": "rules",
-    "observer": "observation",
-    "bots": "bots",
-    "drawing": "text",
-    "picture": "picture",
-}
+ENTRY_POINTS = "tournament_env.games"
+Task = str | Game
+_VERSIONED = re.compile(r"(?P<name>.*?)(?:-v(?P<version>\d{1,7}))?", re.DOTALL)
+
+_games: dict[str, dict[int, Game]] = {}  # By name, and then by version.
+_references: weakref.WeakKeyDictionary[Game, str] = weakref.WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Task:
-    """`game` names a module in each of `_FOLDERS`. Its rules have a function named as the task."""
-
-    name: str
-    game: str
-    summary: str
-    variants: tuple[Options, ...] = _PLAYER_COUNTS  # Those that the docs list and the tests cover.
-    version: int = 0
-
-    @property
-    def env_id(self) -> str:
-        return f"tournament/{self.name}-v{self.version}"
-
-    @property
-    def option_names(self) -> tuple[str, ...]:
-        return tuple(inspect.signature(self._make_variant).parameters)
-
-    @property
-    def _make_variant(self) -> Callable[..., Variant]:
-        return getattr(module_of(self.game, "rules"), self.name)
-
-    def variant(self, options: Options) -> Variant:
-        names = self.option_names
-        for name in options:
-            if name not in names:
-                raise unknown(
-                    f"{self.name} option", name, (*names, "max_steps", "memory", "encoding")
-                )
-        return self._make_variant(**options)
+def add_game(game: Game) -> None:
+    """An outside game replaces one of its name and version, as when a notebook is run again."""
+    _refuse_our_names(game)
+    _games.setdefault(game.name, {})[game.version] = game
 
 
-REGISTRY = {
-    task.name: task
-    for task in (
-        Task(
-            "dragons",
-            "dragons",
-            "Build a row of one colour while the others set you on fire.",
-            (*_PLAYER_COUNTS, {"players": 3, "colours": 4}, {"players": 2, "rows": 2}),
-        ),
-        Task("egg", "quintets", "Collect four quintets, and spoil the others' pools."),
-        Task("lake", "quintets", "Collect five quintets, card by card or announced."),
-        Task("egg_lake_match", "quintets", "Egg and then lake, for points."),
-        Task("egg_lake_combined", "quintets", "Egg and lake on one table of 120 cards."),
-        Task("maze", "maze", "Lay a path to the goal, and block the others' boards."),
-    )
-}
-TASKS = tuple(REGISTRY)
+def add_own_game(game: Game) -> None:
+    _references[game] = ""
+    _games.setdefault(game.name, {})[game.version] = game
 
 
-def find_task(name: object) -> Task:
-    return REGISTRY[one_of("task", name, REGISTRY)]
+def is_ours(game: Game) -> bool:
+    return _references.get(game) == ""
 
 
-def module_of(game: str, aspect: str) -> ModuleType:
-    return importlib.import_module(f"tournament_env.games.{game}.{_FOLDERS[aspect]}")
+def _refuse_our_names(game: Game) -> None:
+    if not is_ours(game) and any(map(is_ours, _games.get(game.name, {}).values())):
+        raise game.fault("One of our tasks has that name, and results would mix them. Rename it.")
 
 
-def game_marker(game: str) -> str:
-    """The field that tells one game's setup record from another's."""
-    return f"is_{game}"
+@functools.cache
+def plug_ins() -> dict[tuple[str, int], str]:
+    """What each entry point refers to, by name and version. None of them is imported."""
+    found = {}
+    for point in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        name, version = _split(point.name)
+        if NAME.fullmatch(name):
+            found[name, version or 0] = point.value
+    return found
 
 
-def hook(aspect: str, name: str) -> Callable[..., Any]:
-    """For compiled code, the function `name` of whichever game its second argument is the setup."""
+def tasks() -> tuple[str, ...]:
+    """The names of all tasks: ours, those given to `register`, and those of installed plug-ins."""
+    return tuple(dict.fromkeys([*_games, *(name for name, _ in plug_ins())]))
 
-    def choose(*arguments: Any) -> Callable[..., Any]:
-        games = (task.game for task in REGISTRY.values())
-        game = next(game for game in games if game_marker(game) in arguments[1].fields)
-        return getattr(module_of(game, aspect), name)
 
-    return chosen_by_type(choose)
+def find_game(task: object) -> Game:
+    """`task` is a game, a name, a name with a version such as dragons-v0, or module:attribute."""
+    if isinstance(task, Game):
+        _refuse_our_names(task)
+        return task
+    if isinstance(task, str) and REFERENCE.fullmatch(task):
+        return _imported(task)
+    name, version = _split(task) if isinstance(task, str) else ("", None)
+    if name not in tasks():
+        raise unknown("task", task, (*tasks(), "module:attribute"))
+    versions = {*_games.get(name, ()), *(number for each, number in plug_ins() if each == name)}
+    version = max(versions) if version is None else version
+    if version not in versions:
+        raise unknown("version of the task", task, (f"{name}-v{each}" for each in sorted(versions)))
+    if version not in _games.get(name, ()):
+        game = _imported(plug_ins()[name, version])
+        if (game.name, game.version) != (name, version):
+            raise game.fault(f"Its entry point must be named {game.name}-v{game.version}.")
+        add_game(game)
+    return _games[name][version]
+
+
+def _split(task: str) -> tuple[str, int | None]:
+    parts = _VERSIONED.fullmatch(task)
+    assert parts is not None
+    return parts["name"], None if parts["version"] is None else int(parts["version"])
+
+
+def _imported(reference: str) -> Game:
+    game = load_value(reference, "game")
+    if not isinstance(game, Game):
+        raise ValueError(f"{reference!r} must be a {PACKAGE}.kit.Game, not {game!r:.100}.")
+    _refuse_our_names(game)
+    if not reference.startswith("__main__:"):
+        _references.setdefault(game, reference)
+    return game
+
+
+def reference_of(game: Game) -> str:
+    """The `module:attribute` from which another process can import an outside game, or ""."""
+    if game in _references:
+        return _references[game]
+    functions = (game.variant, *game.compiled_functions.values())
+    modules = {getattr(function, "__module__", "") for function in functions} - {"__main__"}
+    for module in sorted(filter(sys.modules.__contains__, modules)):
+        for name, value in vars(sys.modules[module]).items():
+            if value is game:
+                return f"{module}:{name}"
+    return ""
+
+
+def portable(game: Game) -> Task:
+    """What to send to another process, which knows our games and nothing from `register`."""
+    return f"{game.name}-v{game.version}" if is_ours(game) else reference_of(game) or game

@@ -1,4 +1,4 @@
-"""Shapes, and their SVG."""
+"""A scene is a few plain shapes, which become SVG for a page or pixels for an array."""
 
 import html
 from collections.abc import Iterable, Sequence

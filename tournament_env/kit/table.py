@@ -1,8 +1,8 @@
-"""The rules that all tasks share: cards in cells, turns, choices and places.
+"""The rules that all games share: cards in cells, turns, choices and places.
 
-A `game` is the record that changes, and starts as zeros. A `setup` is the record of what the
-options fixed. The rules know nothing of memory: they note what happened to the cards in the
-game's event fields, and the engine tells the seats.
+`state` is the record of one game in progress, and starts as zeros. `setup` is the record of what
+the options fixed. The rules know nothing of memory. These functions note what happened to the
+cards, and the engine then tells the seats' memories.
 """
 
 from enum import IntEnum
@@ -17,7 +17,7 @@ from tournament_env.compiled.streams import Stream, below, draw
 Fields = list[tuple[Any, ...]]
 
 MAX_PLAYERS = 4
-MAX_CELLS = 128
+MIN_CELLS, MAX_CELLS = 4, 127  # A cell's number, plus 1, has to fit a signed byte.
 MAX_FACE_UP = 5
 CARD_CODES = 32
 HOLE = 0  # In place of a card.
@@ -27,18 +27,16 @@ COLOURS = ("red", "green", "black", "blue")
 
 
 class Decision(IntEnum):
-    """What the mover is asked."""
+    """What the mover is asked. A game names its own choices, with the codes in CHOICE_CODES."""
 
     FLIP = 0
     FORGET = 1
-    ANNOUNCED_FLIP = 2
-    SPOIL = 3
-    OBSTACLE = 4
-    LAY = 5
-    CLEAR = 6
-    BLOCK = 7
+    FURTHER_FLIP = 2  # Part of a move that flips several cards, which stay face up meanwhile.
     GAME_OVER = 8
 
+
+CHOICE_CODES = range(Decision.FURTHER_FLIP + 1, Decision.GAME_OVER)
+DECLINE = 0  # The first choice of every game that has any.
 
 SETUP_FIELDS: Fields = [
     ("players", "i8"),
@@ -49,20 +47,21 @@ SETUP_FIELDS: Fields = [
     ("colour", "i1", (CARD_CODES,)),
     ("card", "i1", (CARD_CODES, 1 + len(COLOURS))),  # Of each kind and colour.
     ("deck", "i1", (MAX_CELLS,)),
+    ("pays_winner_only", "?"),
 ]
 
 TURN_FIELDS: Fields = [
     ("steps", "i4"),
     ("mover", "i1"),
     ("asked", "i1"),
-    ("offered", "u1"),  # How many of `offers` stand.
-    ("placed", "i1"),
+    ("offered", "u1"),  # How many choices in `offers` the mover may make.
+    ("placed", "i1"),  # How many seats have their final place.
     ("place", "i1", (MAX_PLAYERS,)),
-    ("out", "i1", (MAX_PLAYERS,)),
+    ("out", "i1", (MAX_PLAYERS,)),  # 1 for a seat that takes no more turns.
     ("on_table", "i1"),
     ("showing", "i1"),  # How many of `face_up` are still face up.
     ("face_up", "u1", (MAX_FACE_UP,)),  # Cells, in the order flipped.
-    # Events of the last decision. The first two count cells of `face_up`.
+    # What the last decision did to the cards. The first two count cells of `face_up`.
     ("turned_back", "i1"),
     ("taken", "i1"),
     ("any_laid", "i1"),
@@ -71,87 +70,103 @@ TURN_FIELDS: Fields = [
 ]
 
 RESULT_FIELDS: Fields = [
-    ("worth", "f8", (MAX_PLAYERS,)),
+    ("worth", "f8", (MAX_PLAYERS,)),  # The reward for each seat's place.
     ("standing", "i2", (MAX_PLAYERS,)),  # What `end_by_standing` ranks. More is better.
 ]
 
 
 @jitable
-def clear_events(game: Record) -> None:
-    if game.any_laid:
-        fill(game.laid, 0, len(game.laid), 0)
-    game.turned_back = game.taken = game.any_laid = 0
-    game.attacked = NOBODY
+def clear_changes(state: Record) -> None:
+    if state.any_laid:
+        fill(state.laid, 0, len(state.laid), 0)
+    state.turned_back = state.taken = state.any_laid = 0
+    state.attacked = NOBODY
 
 
 @jitable
-def shuffle(game: Record, items: np.ndarray, count: int) -> None:
+def shuffle(state: Record, items: np.ndarray, count: int) -> None:
     for last in range(count - 1, 0, -1):
-        other = below(draw(game.streams, Stream.DEALS), last + 1)
+        other = below(draw(state.streams, Stream.DEALS), last + 1)
         items[last], items[other] = items[other], items[last]
 
 
 @jitable
-def deal(game: Record, setup: Record, deck: np.ndarray) -> None:
-    """Cover the table with a fresh deck. Seat 0 starts."""
-    copy(game.cards, 0, deck, setup.cells)
-    shuffle(game, game.cards, setup.cells)
-    fill(game.remaining, 0, len(game.remaining), 0)
-    for cell in range(setup.cells):
-        game.remaining[deck[cell] - 1] += 1
-    fill(game.laid, 0, setup.cells, 1)
-    game.any_laid = 1
-    game.on_table = setup.cells
-    game.mover = 0
+def deal(state: Record, setup: Record, deck: np.ndarray) -> None:
+    """Cover the table with a fresh deck, and let seat 0 start. A short deck ends with holes."""
+    copy(state.cards, 0, deck, setup.cells)
+    fill(state.remaining, 0, len(state.remaining), 0)
+    count = 0
+    while count < setup.cells and deck[count] != HOLE:
+        state.remaining[deck[count] - 1] += 1
+        count += 1
+    shuffle(state, state.cards, count)
+    fill(state.laid, 0, setup.cells, 1)
+    state.any_laid = 1
+    state.on_table = count
+    state.mover = 0
 
 
 @jitable
-def lay_face_down(game: Record, cell: int, card: int) -> None:
-    game.cards[cell] = card
-    game.remaining[card - 1] += 1
-    game.on_table += 1
-    game.laid[cell] = game.any_laid = 1
+def lay_face_down(state: Record, cell: int, card: int) -> None:
+    state.cards[cell] = card
+    state.remaining[card - 1] += 1
+    state.on_table += 1
+    state.laid[cell] = state.any_laid = 1
 
 
 @jitable
-def turn_up(game: Record, cell: int) -> None:
-    game.face_up[game.showing] = cell
-    game.showing += 1
+def turn_up(state: Record, cell: int) -> None:
+    if state.showing == MAX_FACE_UP:
+        raise IndexError("A rule left five cards face up, and asked for a sixth flip.")
+    state.face_up[state.showing] = cell
+    state.showing += 1
 
 
 @jitable
-def flipped_card(game: Record) -> int:
-    return game.cards[game.face_up[game.showing - 1]]
+def flipped_card(state: Record) -> int:
+    return state.cards[state.face_up[state.showing - 1]]
 
 
 @jitable
-def take(game: Record) -> None:
+def face_up_card(state: Record, index: int) -> int:
+    """The card that was flipped first, second and so on, of those that are face up."""
+    return state.cards[state.face_up[index]]
+
+
+@jitable
+def first_choice(setup: Record) -> int:
+    """The actions are a flip for each cell, a `forget` for each cell, and then the choices."""
+    return 2 * setup.cells
+
+
+@jitable
+def take(state: Record) -> None:
     """The face-up cards leave the table."""
-    for index in range(game.showing):
-        cell = game.face_up[index]
-        game.remaining[game.cards[cell] - 1] -= 1
-        game.cards[cell] = HOLE
-    game.on_table -= game.showing
-    game.taken = game.showing
-    game.showing = 0
-    game.asked = Decision.FLIP
+    for index in range(state.showing):
+        cell = state.face_up[index]
+        state.remaining[state.cards[cell] - 1] -= 1
+        state.cards[cell] = HOLE
+    state.on_table -= state.showing
+    state.taken = state.showing
+    state.showing = 0
+    state.asked = Decision.FLIP
 
 
 @jitable
-def pass_turn(game: Record, setup: Record) -> None:
+def pass_turn(state: Record, setup: Record) -> None:
     for _ in range(setup.players):
-        game.mover = seat_after(setup, game.mover, 1)
-        if not game.out[game.mover]:
+        state.mover = seat_after(setup, state.mover, 1)
+        if not state.out[state.mover]:
             return
 
 
 @jitable
-def turn_back(game: Record, setup: Record) -> None:
+def turn_back(state: Record, setup: Record) -> None:
     """The face-up cards are turned back, and the turn passes."""
-    game.turned_back = game.showing
-    game.showing = 0
-    game.asked = Decision.FLIP
-    pass_turn(game, setup)
+    state.turned_back = state.showing
+    state.showing = 0
+    state.asked = Decision.FLIP
+    pass_turn(state, setup)
 
 
 @jitable
@@ -161,58 +176,63 @@ def seat_after(setup: Record, seat: int, places: int) -> int:
 
 
 @jitable
-def offer(game: Record, choice: int) -> None:
-    game.offers[game.offered] = choice
-    game.offered += 1
-
-
-DECLINE = 0  # The first choice of every task that has any.
+def offer(state: Record, choice: int) -> None:
+    if state.offered == len(state.offers):
+        raise IndexError("A rule offered more choices than the variant has.")
+    state.offers[state.offered] = choice
+    state.offered += 1
 
 
 @jitable
-def ask_or_turn_back(game: Record, setup: Record, decision: Decision) -> None:
+def ask_or_turn_back(state: Record, setup: Record, decision: int) -> None:
     """A choice is put to the mover only if there is an option besides declining."""
-    if game.offered:
-        offer(game, DECLINE)
-        game.asked = decision
+    if state.offered:
+        offer(state, DECLINE)
+        state.asked = decision
     else:
-        turn_back(game, setup)
+        turn_back(state, setup)
 
 
 @jitable
-def is_over(game: Record) -> bool:
-    return game.asked == Decision.GAME_OVER
+def is_over(state: Record) -> bool:
+    return state.asked == Decision.GAME_OVER
 
 
 @jitable
-def still_playing(game: Record, setup: Record) -> int:
+def still_playing(state: Record, setup: Record) -> int:
     playing = 0
     for seat in range(setup.players):
-        playing += game.out[seat] == 0
+        playing += state.out[seat] == 0
     return playing
 
 
 @jitable
-def award(game: Record, setup: Record, seat: int, place: int, sharing: int) -> None:
+def award(state: Record, setup: Record, seat: int, place: int, sharing: int) -> None:
     """Those who share a place get the mean worth of the places that they cover."""
-    game.place[seat] = place
-    game.worth[seat] = (setup.players - 2 * place + 2 - sharing) / (setup.players - 1)
-    game.out[seat] = 1
-    game.placed += 1
+    state.place[seat] = place
+    if not setup.pays_winner_only:
+        state.worth[seat] = (setup.players - 2 * place + 2 - sharing) / (setup.players - 1)
+    elif place == 1:
+        state.worth[seat] = (setup.players - sharing) / (sharing * (setup.players - 1))
+    else:
+        state.worth[seat] = -1 / (setup.players - 1)
+    state.out[seat] = 1
+    state.placed += 1
 
 
 @jitable
-def finish(game: Record, setup: Record, seat: int) -> None:
-    award(game, setup, seat, game.placed + 1, 1)
+def finish(state: Record, setup: Record, seat: int) -> None:
+    """Give the seat the best place that is left."""
+    award(state, setup, seat, state.placed + 1, 1)
 
 
 @jitable
-def rank_by_standing(game: Record, setup: Record, seat: int) -> tuple[int, int]:
+def rank_by_standing(state: Record, setup: Record, seat: int) -> tuple[int, int]:
     """The seat's place, and how many share it."""
     place, sharing = 1, 0
     for other in range(setup.players):
-        place += game.standing[other] > game.standing[seat]
-        sharing += game.standing[other] == game.standing[seat]
+        place += state.standing[other] > state.standing[seat]
+        sharing += state.standing[other] == state.standing[seat]
     return place, sharing
 
 
@@ -220,14 +240,14 @@ AHEAD_OF_ALL = 10_000  # A standing that no progress reaches.
 
 
 @jitable
-def end_by_standing(game: Record, setup: Record) -> None:
-    """End the game. Seats without a place take the remaining ones by `game.standing`."""
+def end_by_standing(state: Record, setup: Record) -> None:
+    """End the game. Seats without a place take the remaining ones by `state.standing`."""
     for seat in range(setup.players):
-        if game.place[seat]:
-            game.standing[seat] = AHEAD_OF_ALL
+        if state.place[seat]:
+            state.standing[seat] = AHEAD_OF_ALL
     for seat in range(setup.players):
-        if not game.place[seat]:
-            place, sharing = rank_by_standing(game, setup, seat)
-            award(game, setup, seat, place, sharing)
-    game.asked = Decision.GAME_OVER
-    game.offered = 0
+        if not state.place[seat]:
+            place, sharing = rank_by_standing(state, setup, seat)
+            award(state, setup, seat, place, sharing)
+    state.asked = Decision.GAME_OVER
+    state.offered = 0

@@ -1,65 +1,76 @@
-"""An observation as a reader wants it: seats by their own numbers, and text in columns."""
+"""What a game's text is made from: an observation with seats by their own numbers, and columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
 
-from tournament_env.kit.layout import Layout
 from tournament_env.kit.table import COLOURS, NO_COLOUR, Decision
+from tournament_env.kit.variant import Variant
 
 LINE_WIDTH = 80
-ASKED = {
-    Decision.FLIP: "flip",
-    Decision.FORGET: "forget a card",
-    Decision.ANNOUNCED_FLIP: "flip for an announced quintet",
-    Decision.SPOIL: "spoil a pool, or decline",
-    Decision.OBSTACLE: "place an obstacle",
-    Decision.LAY: "lay the tile, or decline",
-    Decision.CLEAR: "clear an obstacle, or decline",
-    Decision.BLOCK: "block a board, or decline",
-}
-
-
-def agent_names(layout: Layout) -> list[str]:
-    return [f"player_{seat}" for seat in range(layout.players)]
 
 
 class View:
     """The fields of one observation in the index encoding. It is all that a drawing is given."""
 
-    def __init__(self, layout: Layout, observation: np.ndarray, whose: str) -> None:
-        self.layout, self._whose = layout, whose
-        self.fields: dict[str, np.ndarray] = layout.split(observation)
+    def __init__(self, variant: Variant, fields: dict[str, np.ndarray]) -> None:
+        self.variant, self.fields = variant, fields
         self.observer = self.number("seat")
-        self.just_flipped = [int(number) - 1 for number in self.fields.get("face_up", ()) if number]
-        self.returned = np.flatnonzero(self.fields.get("returned", ())).tolist()
 
     @property
     def mover(self) -> int | None:
         if self.number("decision") == Decision.GAME_OVER:
             return None
-        return (self.observer + self.number("mover")) % self.layout.players
-
-    @property
-    def heading(self) -> str:
-        return f"{self.layout.task}, {self._whose}, with {self.number('clock')}% of the clock left"
-
-    @property
-    def question(self) -> str:
-        if self.mover is None:
-            return "The game is over."
-        return f"player_{self.mover} is to {ASKED[Decision(self.number('decision'))]}."
+        return (self.observer + self.number("mover")) % self.variant.players
 
     def number(self, field: str) -> int:
         return int(self.fields[field][0])
 
     def row(self, field: str, seat: int) -> np.ndarray:
         """A seat's part of a field. An observation lists the seats from the observer's on."""
-        return self.fields[field][(seat - self.observer) % self.layout.players]
+        return self.fields[field][(seat - self.observer) % self.variant.players]
 
     def value(self, field: str, seat: int) -> int:
         return int(self.row(field, seat))
+
+
+def progress_line(view: View, seat: int) -> list[str]:
+    return [f"progress {view.value('progress', seat)} of {view.variant.max_progress}"]
+
+
+def no_lines(view: View) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    """How a game reads as text. Every field has a plain default."""
+
+    codes: Mapping[int, str] = field(default_factory=dict)  # A short name for each kind of card.
+    player: Callable[[View, int], list[str]] = progress_line  # The entries of a seat's line.
+    boards: Callable[[View], list[str]] = no_lines  # Lines to go below the seats'.
+    questions: Mapping[int, str] = field(default_factory=dict)  # What each decision asks for.
+    attacked: str = "is attacked"  # What an attack's victim suffers.
+
+    def question(self, decision: int) -> str:
+        shared: dict[int, str] = {
+            Decision.FLIP: "flip",
+            Decision.FORGET: "forget a card",
+            Decision.FURTHER_FLIP: "flip another card",
+        }
+        return {**shared, **self.questions}.get(decision, "choose")
+
+    def codes_for(self, variant: Variant) -> dict[int, str]:
+        """A kind with no code gets the start of its name or, if those would clash, its number."""
+        starts = {
+            int(face.kind): face.kind.name.lower()[: 2 if face.colour else 4]
+            for face in variant.faces
+        }
+        if len(set(starts.values())) < len(starts):
+            starts = {kind: str(kind + 1) for kind in starts}
+        return {**starts, **self.codes}
 
 
 def colour_name(colour: int) -> str:

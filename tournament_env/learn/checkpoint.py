@@ -32,7 +32,7 @@ def save(path: Path, model: MaskedPPO, env: SB3Env, times: dict[str, float]) -> 
     sections = {
         "network": arrays_of(model.network.state_dict()),
         **{f"optimiser.{index}": arrays_of(state) for index, state in moments.items()},
-        "games": _game_fields(env),
+        "games": env.core.games.snapshot(),
         "rollout": {
             "starts": model._last_episode_starts,
             "shown": model.shown,
@@ -115,31 +115,22 @@ def _networks(env: SB3Env) -> dict[int, NetworkAgent]:
     return {role: agent for role, agent in agents.items() if isinstance(agent, NetworkAgent)}
 
 
-def _game_fields(env: SB3Env) -> Arrays:
-    """By name, so that a checkpoint outlives a change in their order."""
-    records = env.core.games.records
-    return {name: records[name] for name in records.dtype.names or () if "padding" not in name}
-
-
 def _restore_games(sections: dict[str, Arrays], model: MaskedPPO, env: SB3Env) -> None:
-    stored, fields = sections["games"], _game_fields(env)
-    fits = all(name in stored and stored[name].shape == fields[name].shape for name in fields)
+    stored = sections["games"]
     networks = _networks(env)
     has_outside_state = len(env.core.seating.agents) > len(networks) or env.core.games.models
     if model.pool is not None:
         model.pool.restore(sections["pool"])
-    if has_outside_state or not fits:
-        cause = "another release wrote it" if not fits else "users' own classes take part"
+    if has_outside_state:
         warnings.warn(
-            f"The checkpoint cannot bring back the games in progress, as {cause}. "
+            "The checkpoint cannot bring back the games in progress, as users' classes take part. "
             "The run goes on from the next deals, and will differ from an unbroken one.",
             stacklevel=2,
         )
-        fields["episode"][:] = stored["episode"]
+        env.core.games.skip_to(stored["episode"])
         model.begin()
         return
-    for name, field in fields.items():
-        field[:] = stored[name]
+    env.core.games.restore(stored)
     for role, agent in networks.items():
         agent.restore(sections[f"opponent.{role}"])
     rollout = sections["rollout"]

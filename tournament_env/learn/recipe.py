@@ -9,15 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tournament_env.games import GAMES
 from tournament_env.kit.bots import BOTS
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
-from tournament_env.kit.registry import REGISTRY, find_task
+from tournament_env.kit.registry import find_game
 from tournament_env.policies.names import code_named_by
-from tournament_env.policies.settings import Shape, lower_keys, read_settings, require_trust, within
+from tournament_env.policies.settings import Shape, lower_keys, read_settings, within
 from tournament_env.policies.trained import check_format
 from tournament_env.support import files
 from tournament_env.support.checks import one_of, unknown
+from tournament_env.support.imports import require_trust
 
 VERSION = 1
 MAX_BYTES = 131_072
@@ -109,13 +111,13 @@ class Recipe:
             raise ValueError("ppo.recall is a loss for a core, and network.core names none.")
         object.__setattr__(self, "task", self.task.lower())
         object.__setattr__(self, "memory", parse_memory(self.memory).text)
-        names = (*find_task(self.task).option_names, "max_steps")
+        names = (*find_game(self.task).option_names, "max_steps")
         for name in self.options:
             if name in ("memory", "opponents", "steps", "seed"):
                 raise ValueError(f"The key {name!r} belongs at the top, before any [table].")
             one_of(f"{self.task} option", name, names)
         # A board is held as its text, so that the recipe stands alone.
-        settled = {name: self.layout.options[name] for name in self.options}
+        settled = {name: self.layout.options.get(name) for name in self.options}
         object.__setattr__(self, "options", {k: v for k, v in settled.items() if v is not None})
 
     @property
@@ -186,7 +188,7 @@ def read_recipe(path: Path) -> Recipe:
         table = lower_keys(tomllib.loads(text))
         check_format(table.pop("version", VERSION), VERSION, "Its version")
         for name in table:
-            if any(name in (*task.option_names, "max_steps") for task in REGISTRY.values()):
+            if any(name in (*task.option_names, "max_steps") for task in GAMES):
                 raise ValueError(f"The key {name!r} belongs under [options].")
         if isinstance(table.get("options"), dict):
             options = table["options"] = lower_keys(table["options"])

@@ -1,14 +1,13 @@
 """Observations and masks to rows of features. It runs once a decision, and not in each epoch."""
 
-import importlib
 import math
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tournament_env.compiled.jit import Kernel, Record, chosen_by_type, fingerprint, jitable
+from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.kernel import Kernel
 from tournament_env.compiled.raw import copy, fill, grid, part
 from tournament_env.engine.records import new_setup, setup_bounds
 from tournament_env.kit import features as common
@@ -25,7 +24,6 @@ from tournament_env.kit.features import (
 )
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.observation import Cards, read_cards
-from tournament_env.kit.registry import REGISTRY, game_marker
 from tournament_env.kit.table import HOLE, MAX_PLAYERS, Decision
 from tournament_env.policies.settings import Forbid
 from tournament_env.support.checks import PLAIN
@@ -36,7 +34,7 @@ PUBLIC_COLUMNS = TABLE_COLUMNS + MAX_PLAYERS * SEAT_COLUMNS
 
 class Features(NamedTuple):
     """The parts of a row. Cells of one *group* are interchangeable: the unknown ones, those that
-    are believed to hold one face and, in the combined game, unflipped returned water."""
+    are believed to hold one face and, in a game with a hint, those that it marks."""
 
     group: Any  # Of each cell.
     face_down: Any  # Of each cell.
@@ -50,24 +48,16 @@ class Features(NamedTuple):
     choices: Any
 
 
-def _describe_game(row: Any, mask: Any, setup: Any, out: Any) -> Callable[..., None]:
-    game = next(task.game for task in REGISTRY.values() if game_marker(task.game) in setup.fields)
-    return importlib.import_module(f"tournament_env.games.{game}.features").describe
-
-
-describe_game = chosen_by_type(_describe_game)
-
-
 @jitable
 def write_groups(
-    seen: Cards, setup: Record, returned: np.ndarray, at: Record, row: np.ndarray
+    seen: Cards, setup: Record, hinted: np.ndarray, at: Record, row: np.ndarray
 ) -> None:
     groups, counts = part(row, at.group, setup.cells), part(row, at.counts, at.groups)
     copy(groups, 0, seen.cards, setup.cells)
     copy(row, at.face_down, seen.on_table, setup.cells)
     copy(row, at.remaining + 1, seen.remaining, setup.faces)
-    for cell in range(len(returned)):
-        if returned[cell] and groups[cell] == UNKNOWN:
+    for cell in range(len(hinted)):
+        if hinted[cell] and groups[cell] == UNKNOWN:
             groups[cell] = setup.faces + 1
     for index in range(len(seen.face_up)):
         if seen.face_up_cards[index] != HOLE and seen.face_up[index]:
@@ -80,8 +70,8 @@ def write_groups(
 @jitable
 def finish_faces(seen: Cards, setup: Record, out: Described) -> None:
     out.faces[UNKNOWN, OfFace.UNKNOWN.value] = ONE
-    for returned in range(setup.faces + 1, len(out.faces)):
-        out.faces[returned, OfFace.RETURNED.value] = ONE
+    for hinted in range(setup.faces + 1, len(out.faces)):
+        out.faces[hinted, OfFace.HINTED.value] = ONE
     leader_now = OfFace.SEATS.value + out.leader * PER_SEAT
     for card in range(1, setup.faces + 1):
         out.faces[card, OfFace.SCARCITY.value] = common.fixed(1 / max(seen.remaining[card - 1], 1))
@@ -108,6 +98,7 @@ def restrain(seen: Cards, setup: Record, out: Described, forbid: int, legal: np.
 
 
 def encode(
+    features: common.Features,
     setups: np.ndarray,
     plans: np.ndarray,
     observations: np.ndarray,
@@ -120,7 +111,7 @@ def encode(
         observation, mask, row = observations[index], masks[index], rows[index]
         seen = read_cards(observation, setup)
         fill(row, 0, len(row), 0)
-        write_groups(seen, setup, part(observation, at.returned, at.returned_cells), at, row)
+        write_groups(seen, setup, part(observation, at.hinted, at.hinted_cells), at, row)
         copy(row, at.dealt, part(observation, setup.at.dealt, cells), cells)
         row[at.forgetting] = seen.decision == Decision.FORGET
         copy(row, at.legal, part(mask, cells * row[at.forgetting], cells), cells)
@@ -133,13 +124,13 @@ def encode(
         )
         common.describe_table(seen, setup, part(row, at.public, TABLE_COLUMNS))
         common.describe_seats(seen, setup, at.max_progress, out)
-        describe_game(observation, mask, setup, out)
+        features.describe(observation, mask, setup, out)
         finish_faces(seen, setup, out)
         if at.forbid and seen.decision == Decision.FLIP:
             restrain(seen, setup, out, at.forbid, part(row, at.legal, cells))
 
 
-_kernels: dict[str, Kernel] = {}
+_kernels: dict[tuple[Any, ...], Kernel] = {}
 
 
 class Encoder:
@@ -150,8 +141,11 @@ class Encoder:
             raise ValueError('Our policies read encoding="index", not "onehot".')
         self.layout, self._high = layout, layout.high.view(np.uint8)
         self._forbid = forbid
-        cells, returned = layout.cells, layout._spans.get("returned", range(0))
-        self.groups = 1 + len(layout.faces) + bool(returned)
+        if layout.game.load_features is None:
+            raise ValueError(f"The game {layout.task!r} has no hand-written features.")
+        cells, hint = layout.cells, layout.variant.hint
+        hinted = layout._spans[hint.field] if hint else range(0)
+        self.groups = 1 + len(layout.faces) + bool(hinted)
         self.choices = layout.num_actions - 2 * cells
         self._shapes = Features(
             group=(cells,),
@@ -169,18 +163,16 @@ class Encoder:
         plan = dict(zip(Features._fields, self._starts, strict=True)) | {
             "groups": self.groups,
             "forbid": Forbid[forbid.upper()] if forbid else 0,
-            "returned": returned.start,
-            "returned_cells": len(returned),
-            "max_progress": layout._variant.max_progress,
+            "hinted": hinted.start,
+            "hinted_cells": len(hinted),
+            "max_progress": layout.variant.max_progress,
         }
         self._plans = np.array([tuple(plan.values())], [(name, "i8") for name in plan])
         self._setups = new_setup(layout)
-        game = layout._task.game
-        if game not in _kernels:
-            folders = ("compiled", "kit/**", "games/**", "policies")
-            sources = fingerprint(*(f"{folder}/*.py" for folder in folders))
-            bounds = {"setups": setup_bounds(self._setups, exact=False)}
-            _kernels[game] = Kernel(encode, game, sources, bounds)
+        features = layout.game.load_features()
+        bounds = {"setups": setup_bounds(self._setups, exact=False)}
+        key = features, self._setups.dtype, repr(bounds)
+        self._kernel = _kernels.setdefault(key, Kernel(encode, layout.task, bounds, features))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.layout, self._forbid)
@@ -188,8 +180,7 @@ class Encoder:
     def __call__(self, observations: Any, masks: Any) -> np.ndarray:
         observations, masks = self._checked(np.asarray(observations), np.asarray(masks))
         rows = np.empty((len(observations), self.size), np.int8)
-        kernel = _kernels[self.layout._task.game]
-        kernel.run(self._setups, self._plans, observations, masks, rows)
+        self._kernel.run(self._setups, self._plans, observations, masks, rows)
         return rows
 
     def split(self, rows: Any) -> Features:

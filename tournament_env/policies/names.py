@@ -10,7 +10,7 @@ from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.policies.restrained import Restrained, split_restraint
 from tournament_env.policies.trained import load_agent, shipped_agents
-from tournament_env.support.checks import unknown
+from tournament_env.support.checks import one_of, unknown
 from tournament_env.support.imports import REFERENCE, load_attribute
 
 MAX_NAME = 4096
@@ -36,6 +36,7 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
             inner = resolve(free, layout, memory)
             return Entrant(name, inner.memory, factory=Restrained(inner, forbid))
         if base.lower() in BOTS:
+            one_of(f"bot for {layout.task}", base.lower(), layout.game.bot_names)
             spec = "perfect" if memory is None else memory
             return Entrant(name, parse_memory(spec), bot=BOTS[base.lower()])
         factory = _find_factory(base, layout)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,7 +10,6 @@ from typing import Any, TypeVar
 from tournament_env.support.checks import one_of, unknown, whole_number
 from tournament_env.support.imports import REFERENCE
 
-TRUST_VARIABLE = "TOURNAMENT_TRUST"
 CORES = ("cells", "gru", "attention")
 Settings = TypeVar("Settings")
 
@@ -118,20 +116,3 @@ def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
 
 def _is_plain(value: object) -> bool:
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
-
-
-def require_trust(names: Iterable[str], source: str, trust: Iterable[str] | None = None) -> None:
-    """Importing runs code, so a file may name only modules that the caller has named too.
-
-    `trust` is None where the caller has no way to name them but the environment variable.
-    """
-    given = [trust] if isinstance(trust, str) else list(trust or ())
-    trusted = {name.strip() for name in (*given, *os.environ.get(TRUST_VARIABLE, "").split(","))}
-    for name in filter(REFERENCE.fullmatch, names):
-        module = name.partition(":")[0]
-        if module not in trusted:
-            flag = "" if trust is None else f"pass --trust {module} or "
-            raise ValueError(
-                f"{source} names the code {name!r}, so loading it would run the module {module!r}. "
-                f"If you trust it, {flag}set the environment variable {TRUST_VARIABLE}={module}"
-            )

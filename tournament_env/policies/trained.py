@@ -11,9 +11,10 @@ import numpy as np
 from tournament_env.engine.agents import Agent
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
-from tournament_env.policies.settings import Shape, read_settings, require_trust, within
+from tournament_env.policies.settings import Shape, read_settings, within
 from tournament_env.support import files
 from tournament_env.support.extras import require_extra
+from tournament_env.support.imports import require_trust
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "agent.json", "weights.safetensors"
@@ -32,20 +33,15 @@ class Description:
 
     @classmethod
     def of(cls, layout: Layout, memory: str, network: Shape, decisions: int) -> "Description":
-        return cls(layout.task, memory, layout.version, _fixed_options(layout), network, decisions)
+        return cls(layout.task, memory, layout.version, layout.observed_options, network, decisions)
 
     def fits(self, layout: Layout) -> bool:
         ours = self.task, self.env_version, self.options
-        return ours == (layout.task, layout.version, _fixed_options(layout))
+        return ours == (layout.task, layout.version, layout.observed_options)
 
     def game(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.options.items() if value is not None)
         return f"{self.task}-v{self.env_version} ({', '.join(options)})"
-
-
-def _fixed_options(layout: Layout) -> dict[str, Any]:
-    """An observation shows the clock as a share, so an agent can play under any."""
-    return {name: value for name, value in layout.options.items() if name != "max_steps"}
 
 
 def check_format(stated: object, supported: int, what: str) -> None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from tournament_env.engine.batch import Batch
-from tournament_env.engine.records import game_dtype
 from tournament_env.envs.factories import env
 from tournament_env.speed.timing import Progress, alternate, spread
 from tournament_env.speed.workloads import aec, batch, plain_fill
@@ -48,7 +47,7 @@ def survey(task: str, rounds: int, seconds: float, progress: Progress) -> dict[s
             if base
         },
         "bytes_per_game": {
-            "state": game_dtype(one.layout._task.game).itemsize,
+            "state": one._games.bytes_per_game,
             "step": sum(array.nbytes for array in one.reset()),
         },
     }

@@ -1,8 +1,8 @@
-"""Checks of what users pass in. Each failure is a `ValueError` that names the mend."""
+"""Checks of what users pass in. Each failure is a `ValueError` that says how to fix it."""
 
 import difflib
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,30 @@ def one_of(what: str, name: object, valid: Iterable[str]) -> str:
     return name
 
 
+def as_integer(value: object) -> int | None:
+    """The int that a number stands for, be it numpy's or a float such as 1e3, and else None."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    return int(value) if isinstance(value, Integral) or float(value).is_integer() else None  # type: ignore[call-overload]
+
+
 def whole_number(what: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    number = as_integer(value)
+    if number is None or not low <= number <= high:
         raise ValueError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
-    return int(value)
+    return number
+
+
+def literal(text: str) -> Any:
+    """The number or the truth value that typed text stands for, or else the text."""
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def flag(what: str, value: object) -> bool:
@@ -42,9 +62,9 @@ def seed_or_entropy(seed: object) -> int:
     """The seed itself, or a fresh one from the system for None."""
     if seed is None:
         return int(np.random.SeedSequence().generate_state(1, np.uint64)[0])
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
+    if (number := as_integer(seed)) is None or number < 0:
         raise ValueError(f"seed must be None or a whole number of 0 or more, not {seed!r}.")
-    return int(seed)
+    return number
 
 
 def integers(what: str, values: object, length: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
+DRAFT = ".draft-"
 
 
 def shipped(folder: str) -> Path:
@@ -16,10 +17,20 @@ def shipped(folder: str) -> Path:
     return inside if inside.is_dir() else _PACKAGE.parent / folder
 
 
-def read_text(path: str | os.PathLike[str], what: str, max_bytes: int) -> str:
-    """A small text file with plain newlines, whatever its byte order mark."""
+def path_of(path: str | os.PathLike[str]) -> Path:
+    """A path that a user gave, in which `~` means home."""
+    return Path(os.path.expanduser(path))
+
+
+def read_text(
+    path: str | os.PathLike[str], what: str, max_bytes: int, errors: str = "strict"
+) -> str:
+    """A small text file with plain newlines, whatever its byte order mark.
+
+    With `errors="replace"`, a byte that is not UTF-8 becomes U+FFFD, which a comment may hold.
+    """
     try:
-        with open(path, "rb") as file:
+        with open(path_of(path), "rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise ValueError(f"Cannot read the {what} {path}: {error.strerror}.") from None
@@ -27,7 +38,7 @@ def read_text(path: str | os.PathLike[str], what: str, max_bytes: int) -> str:
         raise ValueError(f"The {what} {path} is larger than the limit of {max_bytes:,} bytes.")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(
@@ -39,13 +50,19 @@ def read_text(path: str | os.PathLike[str], what: str, max_bytes: int) -> str:
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block succeeds."""
-    target = Path(path)
+    target = path_of(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".draft-{uuid.uuid4().hex[:8]}-{target.name}")
+    draft = target.with_name(f"{DRAFT}{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         yield draft
         os.replace(draft, target)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Delete what a killed process left half written. No other process may be writing there."""
+    for draft in folder.rglob(f"{DRAFT}*"):
         draft.unlink(missing_ok=True)
 
 

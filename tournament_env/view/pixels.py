@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tournament_env.kit import cards
 from tournament_env.kit.scene import INK, MARK, Scene, Shape
-from tournament_env.kit.text import View
 from tournament_env.view import position
+from tournament_env.view.views import Position
 
 BACKGROUND = "#f4f1ea"
 _FINE = 3  # Pillow does not smooth edges, so a scene is drawn this much larger and shrunk.
@@ -47,7 +47,7 @@ def _draw(pen: ImageDraw.ImageDraw, shape: Shape) -> None:
         pen.text(points[0], shape.text, fill, _font(round(size)), anchor="mm")
 
 
-def picture(view: View, caption: str = "") -> np.ndarray:
+def picture(view: Position, caption: str = "") -> np.ndarray:
     """The size depends on the layout alone. The caption stands in place of what is asked."""
     layout = view.layout
     panels = [_image(position.panel(view, seat)) for seat in range(layout.players)]
@@ -64,7 +64,7 @@ def picture(view: View, caption: str = "") -> np.ndarray:
         row, column = divmod(cell, layout.width)
         x, y = _MARGIN + across * column, _HEADING + down * row
         if code or view.fields["on_table"][cell]:
-            scene = position.card(layout, code) if code else cards.back(cell, cell in view.returned)
+            scene = position.card(layout, code) if code else cards.back(cell, view.hint_for(cell))
             image.paste(_image(scene), (x, y))
         if cell in view.just_flipped:
             frame = (x - 2, y - 2, x + cards.WIDTH + 1, y + cards.HEIGHT + 1)

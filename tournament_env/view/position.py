@@ -1,28 +1,22 @@
 """A whole position as scenes: the cards on the table, and a panel for each seat."""
 
 from collections.abc import Sequence
-from types import ModuleType
 
 from tournament_env.kit import cards
 from tournament_env.kit.layout import Layout
-from tournament_env.kit.registry import module_of
 from tournament_env.kit.scene import Scene
-from tournament_env.kit.text import View
-
-
-def _art(layout: Layout) -> ModuleType:
-    return module_of(layout._task.game, "picture")
+from tournament_env.view.views import Position
 
 
 def card(layout: Layout, code: int) -> Scene:
-    return cards.face(layout._variant.faces[code - 1], _art(layout).glyph)
+    return cards.face(layout.variant.faces[code - 1], layout.game.load_picture().glyph)
 
 
-def panel(view: View, seat: int, choices: Sequence[str] = ()) -> Scene:
-    return _art(view.layout).panel(view, seat, choices)
+def panel(view: Position, seat: int, choices: Sequence[str] = ()) -> Scene:
+    return view.layout.game.load_picture().panel(view, seat, choices)
 
 
-def status(view: View, seat: int) -> str:
+def status(view: Position, seat: int) -> str:
     place = view.value("place", seat)
-    parts = [f"place {place}" * bool(place), _art(view.layout).status(view, seat)]
+    parts = [f"place {place}" * bool(place), view.layout.game.load_picture().status(view, seat)]
     return ", ".join(filter(None, parts))

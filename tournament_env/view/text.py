@@ -1,25 +1,20 @@
-"""A position as plain text. It is drawn from an observation, and so can show nothing more.
-
-Each game's module has `CODES`, a short name for each kind of card; `player(view, seat)`, the
-entries of a seat's line; `boards(view)`, any lines to go below those; and `ATTACKED`, what an
-attack's victim suffers.
-"""
+"""A position as plain text. It is drawn from an observation, and so can show nothing more."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tournament_env.kit.registry import module_of
 from tournament_env.kit.table import COLOURS, NO_COLOUR
-from tournament_env.kit.text import View, columns, flowed
+from tournament_env.kit.text import columns, flowed
+from tournament_env.view.views import Position
 
 _CELL_WIDTH = 6
-_FACE_DOWN, _RETURNED, _HOLE = "::", "~~", "."
+_FACE_DOWN, _HINTED, _HOLE = "::", "~~", "."
 _INITIALS = dict(zip(COLOURS, "rgkb", strict=True))
 
 
-def as_text(view: View) -> str:
-    drawing = module_of(view.layout._task.game, "drawing")
+def as_text(view: Position) -> str:
+    drawing = view.layout.game.text
     players = [
         [
             f"{'>' if seat == view.mover else ' '} player_{seat}",
@@ -29,11 +24,16 @@ def as_text(view: View) -> str:
         for seat in range(view.layout.players)
     ]
     heading = [view.heading, view.question]
-    parts = (heading, columns(players), drawing.boards(view), *_table(view, drawing.CODES))
+    parts = (
+        heading,
+        columns(players),
+        drawing.boards(view),
+        *_table(view, drawing.codes_for(view.variant)),
+    )
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def described(view: View, legal: Sequence[str]) -> str:
+def described(view: Position, legal: Sequence[str]) -> str:
     """For a reader who is to move: the picture, the known cards by name, and the actions."""
     cards, faces = view.fields["cards"], view.layout.faces
     known = [f"{cell} {faces[cards[cell] - 1]}" for cell in np.flatnonzero(cards)]
@@ -44,16 +44,17 @@ def described(view: View, legal: Sequence[str]) -> str:
     )
 
 
-def _table(view: View, codes: dict[int, str]) -> tuple[list[str], list[str]]:
+def _table(view: Position, codes: dict[int, str]) -> tuple[list[str], list[str]]:
     """The cards in their rows, and a key to the marks that were used."""
     layout, fields = view.layout, view.fields
     marks = [_FACE_DOWN if is_there else _HOLE for is_there in fields["on_table"]]
     key = {_FACE_DOWN: "face down", _HOLE: "hole"}
-    for cell in view.returned:
-        marks[cell], key[_RETURNED] = _RETURNED, "returned water"
+    if hint := layout.variant.hint:
+        for cell in np.flatnonzero(fields[hint.field]).tolist():
+            marks[cell], key[_HINTED] = _HINTED, f"{hint.field} {hint.name}"
 
     known = np.flatnonzero(fields["cards"]).tolist()
-    faces = {cell: layout._variant.faces[fields["cards"][cell] - 1] for cell in known}
+    faces = {cell: layout.variant.faces[fields["cards"][cell] - 1] for cell in known}
     for cell, face in faces.items():
         marks[cell] = codes[face.kind]
         if face.colour != NO_COLOUR:

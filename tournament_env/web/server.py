@@ -12,8 +12,6 @@ from tournament_env.arena.replays import pictures as replay_pictures
 from tournament_env.engine.agents import AgentError
 from tournament_env.kit import cards
 from tournament_env.kit.scene import svg
-from tournament_env.kit.table import Decision
-from tournament_env.kit.text import ASKED
 from tournament_env.view import position
 from tournament_env.web.sitting import Sitting
 
@@ -25,25 +23,24 @@ _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 
 def _turn(sitting: Sitting) -> str:
     """A name for this position. A request names the one that it answers."""
-    return f"{sitting.games.index(sitting.game)}.{len(sitting.game.events)}"
+    return f"{sitting.games.index(sitting.game)}.{len(sitting.game.moves)}"
 
 
 def _state(sitting: Sitting) -> dict[str, Any]:
     game = sitting.game
     view, layout, legal = game.view, game.layout, game.legal
     shown = {cell: int(view.fields["cards"][cell]) for cell in view.just_flipped}
-    last = game.events[-1] if game.events else None
+    last = game.moves[-1] if game.moves else None
     if last and last.card:  # A card that was taken at once is shown too.
         shown[int(last.action.split()[1])] = 1 + layout.faces.index(last.card)
     choices = [name for name in legal if not name.startswith("flip")]
-    asked = Decision(view.number("decision"))
     return {
         "turn": _turn(sitting),
         "title": f"{layout.task}, with {view.number('clock')}% of the clock left",
-        "prompt": f"Your turn: {ASKED[asked]}." if legal else view.question,
+        "prompt": f"Your turn: {view.asked}." if legal else view.question,
         "width": layout.width,
         "backs": [
-            svg(cards.back(cell, cell in view.returned)) if is_there else None
+            svg(cards.back(cell, view.hint_for(cell))) if is_there else None
             for cell, is_there in enumerate(view.fields["on_table"])
         ],
         "shown": [
@@ -69,7 +66,7 @@ def _state(sitting: Sitting) -> dict[str, Any]:
         "is_out": not view.value("playing", game.seat),
         "last": last.text if last else "",
         # Attacks alone, whose cards have left the table. A log of flips would do the remembering.
-        "log": [event.text for event in game.events if event.victim is not None][-_LOG_LINES:],
+        "log": [move.text for move in game.moves if move.victim is not None][-_LOG_LINES:],
         "verdict": sitting.verdict() if game.is_over else None,
         "replays": [each.layout.task for each in sitting.games] if sitting.is_over else [],
     }

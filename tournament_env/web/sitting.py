@@ -6,51 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from tournament_env import kit
 from tournament_env.arena.contests import cup
 from tournament_env.arena.contests.match import MAX_GAMES, fill_seats
 from tournament_env.arena.replays.replay import Replay
-from tournament_env.engine.actions import action_name, parse_action
 from tournament_env.engine.agents import Entrant
-from tournament_env.engine.journal import Event, event_of
+from tournament_env.engine.journal import position_of
+from tournament_env.engine.moves import Move, move_between
 from tournament_env.engine.seating import Seating
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
-from tournament_env.kit.registry import TASKS
-from tournament_env.kit.table import Decision
-from tournament_env.kit.text import View
+from tournament_env.kit.registry import is_ours, tasks
 from tournament_env.support.checks import one_of, seed_or_entropy, whole_number
-from tournament_env.view.views import view_of
+from tournament_env.support.imports import REFERENCE
+from tournament_env.view.views import Position, view_of
 
 CUP, PERSON = "cup", "you"
-_RULES = Path(__file__).parents[1]
+_SHARED_RULES = Path(kit.__file__).with_name("rules.txt")
 
 
-class Game:
+class PersonsGame:
     """The person is shown what a bystander sees. Their seat's memory only serves to mark them."""
 
     def __init__(
-        self, layout: Layout, agents: Sequence[Any], seat: int, seed: int, slot: int
+        self, layout: Layout, agents: Sequence[Any], seat: int, seed: int, series: int
     ) -> None:
         self.layout, self.seat = layout, seat
         person = Entrant(PERSON, parse_memory("perfect"))
         entrants = [person, *(cup.entrant_for(agent, layout) for agent in agents)]
         self.names = [entrants[(at - seat) % layout.players].name for at in range(layout.players)]
-        self._seating = seating = Seating(layout, 1, entrants, seed=seed)
+        self._seating = seating = Seating(layout, 1, entrants, plays_to_end=True, seed=seed)
         self._games, self._rows = seating.games, seating.games.all_rows
-        self._games.setups["ends_with_first_role"] = False  # Everyone gets a place.
-        self._games.slots[0], seating.followed_row = slot, 0
+        self._games.series[0], seating.followed_row = series, 0
         seating.deal(self._rows, seat, seed)
         self._games.play(self._rows[:0])  # Compile now, and not at the first click.
-        self.events: list[Event] = []
+        self.moves: list[Move] = []
         self.recall = dict.fromkeys(("chances", "taken", "wasted"), 0)
 
     @property
-    def view(self) -> View:
+    def view(self) -> Position:
         return view_of(self._games, 0)
 
     @property
     def places(self) -> list[int]:
-        return self._games.records[0]["place"][: self.layout.players].tolist()
+        return self._games.places(0).tolist()
 
     @property
     def is_over(self) -> bool:
@@ -66,22 +65,20 @@ class Game:
             return []
         mask = self._games.observe(self._rows, self._games.movers(self._rows))[1][0]
         actions = np.flatnonzero(mask).tolist()
-        return [action_name(self.layout, self._games.records[0], each) for each in actions]
+        return [self._games.action_name(0, each) for each in actions]
 
     def act(self, name: str) -> None:
         """Make the person's move. A bare number flips that card. A refusal changes nothing."""
         if not self.awaits_person:
             raise ValueError("It is not your turn.")
-        before = self._games.records[0].copy()
-        action = parse_action(
-            self.layout, before, f"flip {name}" if name.strip().isdigit() else name
-        )
-        if (spelled := action_name(self.layout, before, action)) not in self.legal:
+        before = position_of(self._games)
+        action = before.parse_action(0, f"flip {name}" if name.strip().isdigit() else name)
+        if (spelled := before.action_name(0, action)) not in self.legal:
             raise ValueError(f"You cannot {spelled} now.")
-        if before["asked"] == Decision.FLIP and action < self.layout.cells:
+        if before.are_to_flip(0) and action < self.layout.cells:
             self._mark_flip(action)
         self._seating.carry_out(self._rows, np.array([action], np.int64), once=True)
-        self.events.append(event_of(self._games, before, action))
+        self.moves.append(move_between(before, self._games, action))
 
     def _mark_flip(self, cell: int) -> None:
         shown = view_of(self._games, 0, f"player_{self.seat}").fields["cards"]
@@ -93,33 +90,37 @@ class Game:
     def advance(self) -> None:
         """Let the agent whose turn it is make its next public move."""
         while not (self.is_over or self.awaits_person):
-            before = self._games.records[0].copy()
+            before = position_of(self._games)
             action = int(self._seating.move(self._rows, once=True)[0])
-            if (event := event_of(self._games, before, action)).is_public:
-                self.events.append(event)
+            if (move := move_between(before, self._games, action)).is_public:
+                self.moves.append(move)
                 return
 
     def replay(self) -> Replay:
         return Replay._record(self._games, self._seating.journal, self.names)
 
     def rules(self) -> str:
-        pages = ("kit", f"games/{self.layout._task.game}")
-        return "\n".join(
-            (_RULES / name / "rules.txt").read_text(encoding="utf-8") for name in pages
-        )
+        game = self.layout.game
+        if game.rules_for_people is None:
+            return game.summary or f"The game {game.name} comes with no rules for people."
+        pages = [_SHARED_RULES] * is_ours(game) + [game.rules_for_people]
+        return "\n".join(page.read_text(encoding="utf-8") for page in pages)
 
 
 class Sitting:
     def __init__(
         self, task: str, agents: Sequence[Any], seat: int, seed: int | None, options: dict[str, Any]
     ) -> None:
-        is_cup = one_of("task", task, (*TASKS, CUP)) == CUP
+        is_cup = (
+            not REFERENCE.fullmatch(task)
+            and one_of("task", task.rpartition("-v")[0] or task, (*tasks(), CUP)) == CUP
+        )
         layouts = cup.layouts_for(options) if is_cup else [Layout(task, **options)]
         players, seed = layouts[0].players, seed_or_entropy(seed)
         rivals = fill_seats(agents or "saboteur@last:8", players - 1, "opponents")
         seat = whole_number("seat", seat, 0, players - 1)
         self.games = [
-            Game(each, rivals, seat, seed, i * MAX_GAMES) for i, each in enumerate(layouts)
+            PersonsGame(each, rivals, seat, seed, i * MAX_GAMES) for i, each in enumerate(layouts)
         ]
         self.game = self.games[0]
 

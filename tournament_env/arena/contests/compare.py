@@ -16,10 +16,11 @@ from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
 from tournament_env.arena.statistics import attacks
 from tournament_env.arena.statistics.tally import Tally
+from tournament_env.kit.registry import Task
 
 
 def compare(
-    task: str,
+    task: Task,
     first: Any,
     second: Any,
     opponents: Any = "saboteur",

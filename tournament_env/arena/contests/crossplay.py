@@ -13,6 +13,7 @@ from tournament_env.arena.reports.result import Result
 from tournament_env.arena.statistics.ratings import ratings
 from tournament_env.arena.statistics.tally import Columns
 from tournament_env.engine.seating import Seating
+from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy, whole_number
 
 MAX_AGENTS = 24
@@ -29,7 +30,7 @@ class Pairing(Match):
 
 
 def crossplay(
-    task: str,
+    task: Task,
     agents: Any,
     games: int = 2400,
     seed: int | None = 0,

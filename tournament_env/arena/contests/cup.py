@@ -15,13 +15,14 @@ from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
 from tournament_env.arena.statistics.tally import Columns, Tally
 from tournament_env.engine.agents import AgentError, Entrant
+from tournament_env.games import CUP_TASKS
 from tournament_env.kit.layout import Layout
-from tournament_env.kit.registry import REGISTRY
+from tournament_env.kit.registry import find_game
 from tournament_env.policies.names import resolve
 from tournament_env.support.checks import one_of, seed_or_entropy
 
-TASKS = ("dragons", "egg_lake_match", "maze")
-TIE_BREAK = "maze"
+TASKS = CUP_TASKS
+TIE_BREAK = TASKS[-1]
 ROW_COLUMNS = ("place", "win", "points", *(f"{task}_points" for task in TASKS), "forbidden")
 
 
@@ -105,8 +106,8 @@ def cup(
     lineups = [[entrant_for(agent, layout) for agent in named] for layout in layouts]
     cups = Cups(
         {
-            # Slots of its own keep one task's shuffles apart from another's.
-            task: Match(layouts[i], lineups[i], games, seed, deals, first_slot=i * MAX_GAMES)
+            # Series of deals of its own keep one task's shuffles apart from another's.
+            task: Match(layouts[i], lineups[i], games, seed, deals, first_series=i * MAX_GAMES)
             for i, task in enumerate(TASKS)
         }
     )
@@ -128,7 +129,7 @@ def cup(
 
 
 def layouts_for(options: dict[str, Any]) -> list[Layout]:
-    takes = {task: (*REGISTRY[task].option_names, "max_steps", "encoding") for task in TASKS}
+    takes = {task: (*find_game(task).option_names, "max_steps", "encoding") for task in TASKS}
     for name in options:
         one_of("cup option", name, dict.fromkeys(key for keys in takes.values() for key in keys))
     return [

@@ -16,10 +16,11 @@ from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
 from tournament_env.arena.statistics import attacks
 from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import Task
 
 
 def evaluate(
-    task: str,
+    task: Task,
     agents: Any,
     games: int = 10_000,
     seed: int | None = 0,

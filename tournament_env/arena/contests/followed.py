@@ -22,7 +22,7 @@ from tournament_env.arena.reports.blocks import (
 )
 from tournament_env.arena.statistics.tally import Columns, Tally
 from tournament_env.engine.games import Games
-from tournament_env.kit.table import HOLE, Decision
+from tournament_env.kit.table import HOLE
 
 # The lowest value of each bin.
 AGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
@@ -40,7 +40,7 @@ class _History:
     """When each card on the table was last turned back."""
 
     def __init__(self, games: Games) -> None:
-        self._records, self._cells = games.records, games.layout.cells
+        self._games, self._cells = games, games.layout.cells
         self._flips = np.zeros(games.num_games, np.int64)
         self._shown_at = np.full((games.num_games, self._cells), NEVER)
 
@@ -50,16 +50,9 @@ class _History:
 
     def note(self, rows: np.ndarray, actions: np.ndarray) -> None:
         self._flips[rows] += actions < self._cells
-        records = self._records
-        face_up = records["face_up"][rows]
-        order = np.arange(face_up.shape[1])
-        back, index = np.nonzero(order < records["turned_back"][rows, None])
-        self._shown_at[rows[back], face_up[back, index]] = self._flips[rows[back]]
-        gone, index = np.nonzero(order < records["taken"][rows, None])
-        self._shown_at[rows[gone], face_up[gone, index]] = NEVER
-        dealt = rows[records["any_laid"][rows] != 0]
-        fresh, cells = np.nonzero(records["laid"][dealt, : self._cells])
-        self._shown_at[dealt[fresh], cells] = NEVER
+        changes = self._games.changes(rows)
+        shown_at = np.where(changes.turned_back, self._flips[rows, None], self._shown_at[rows])
+        self._shown_at[rows] = np.where(changes.taken | changes.laid, NEVER, shown_at)
 
 
 class _Position:
@@ -69,7 +62,7 @@ class _Position:
         layout = games.index_layout
         self.rows, self.ages = rows, history.ages(rows)
         self.shown = self.ages != NEVER
-        cards = games.records["cards"][rows, : layout.cells]
+        cards = games.cards(rows)
         beliefs = layout.split(games.observe(rows, games.movers(rows), layout)[0])["cards"]
         can_use = np.pad(games.usable(rows), ((0, 0), (1, 0)))  # A hole is of no use.
         self.useful = np.take_along_axis(can_use, cards, axis=1)
@@ -121,16 +114,14 @@ class Followed(Match):
 
     def play(self, games: range) -> Columns:
         seating = self.deal(games)
-        engine, records = seating.games, seating.games.records
+        engine = seating.games
         counts = {
             name: np.zeros((len(games), len(edges), 2), np.int64) for name, edges in _CURVES.items()
         } | {"fates": np.zeros((len(games), len(FATES)), np.int64)}
         history, rows = _History(engine), engine.all_rows
         while len(rows := seating.unfinished(rows)):
-            is_watched = (
-                (engine.movers(rows) == seating.seats_of(0, rows))
-                & (records["asked"][rows] == Decision.FLIP.value)
-                & (records["forgetting"][rows] == 0)
+            is_watched = (engine.movers(rows) == seating.seats_of(0, rows)) & engine.are_to_flip(
+                rows
             )
             position = _Position(engine, rows[is_watched], history) if is_watched.any() else None
             actions = seating.move(rows, once=True)

@@ -14,9 +14,11 @@ import numpy as np
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.statistics import attacks
 from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.arena.stored import game_named
 from tournament_env.engine.agents import Entrant
 from tournament_env.engine.seating import Seating
 from tournament_env.kit.layout import Layout
+from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
 from tournament_env.support.checks import seed_or_entropy, whole_number
 
@@ -43,7 +45,7 @@ def fill_seats(agents: Any, seats: int, what: str = "agents") -> list[Any]:
     return named + named[-1:] * (seats - len(named))
 
 
-def layout_for(task: str, options: dict[str, Any]) -> Layout:
+def layout_for(task: Task, options: dict[str, Any]) -> Layout:
     if "memory" in options:
         raise ValueError("Here a memory goes after its agent's name, as in saboteur@last:8.")
     return Layout(task, **options)
@@ -80,12 +82,12 @@ class Match:
         deals: str,
         *,
         strict: bool = False,
-        first_slot: int = 0,
+        first_series: int = 0,
     ) -> None:
         self.layout, self.entrants, self.players = layout, tuple(entrants), layout.players
         self.games = whole_number("games", games, 1, MAX_GAMES)
         self.seed, self.deals = seed_or_entropy(seed), deals
-        self._strict, self._first_slot = strict, first_slot
+        self._strict, self._first_series = strict, first_series
         trial = self._seating(range(self.players))
         self.stateful = [trial.is_stateful(role) for role in range(self.players)]
         self.is_compiled = not (trial.agents or trial.games.models)
@@ -101,7 +103,7 @@ class Match:
         """These games, dealt and seated, before the first decision."""
         seating = self._seating(games)
         deals, rotations = np.divmod(np.arange(games.start, games.stop), self.players)
-        seating.games.slots[:] = self._first_slot + deals
+        seating.games.series[:] = self._first_series + deals
         seating.first_game, seating.followed_row = games.start, followed_row
         seating.games.count_attacks()
         seating.deal(seating.games.all_rows, rotations, self.seed)
@@ -118,27 +120,27 @@ class Match:
         chunk = range(self.games)[start * CHUNK_GAMES :][:CHUNK_GAMES]
         seating = self.deal(chunk, row)
         seating.play_on(seating.games.all_rows)
-        roles = seating.games.records["role"][row, : self.players]
+        roles = seating.games.roles(row)
         return Replay._record(
             seating.games, seating.journal, [self.entrants[r].name for r in roles]
         )
 
     def outcomes(self, seating: Seating) -> Columns:
         """The second axis, where there is one, is the entrant; for `seat_win` it is the seat."""
-        records = seating.games.records
-        seats = records["role"][:, : self.players].argsort(axis=1)
+        games, rows = seating.games, seating.games.all_rows
+        seats = games.roles(rows).argsort(axis=1)
         place, reward, forbidden = (
-            np.take_along_axis(records[field], seats, axis=1)
-            for field in ("place", "worth", "illegal")
+            np.take_along_axis(by_seat(rows), seats, axis=1)
+            for by_seat in (games.places, games.rewards, games.forbidden)
         )
         return attacks.columns(seating.games.counts, seats) | {
             "place": place,
             "win": win_shares(place),
             "reward": reward,
             "forbidden": forbidden,
-            "timeout": records["timeout"] != 0,
-            "decisions": records["steps"].copy(),
-            "seat_win": win_shares(records["place"][:, : self.players]),
+            "timeout": games.timeouts(rows),
+            "decisions": games.steps(rows),
+            "seat_win": win_shares(games.places(rows)),
             "in_place": place[:, :, None] == np.arange(1, self.players + 1),
         }
 
@@ -152,7 +154,8 @@ class Match:
     def setting(self) -> dict[str, Any]:
         return {
             "task": self.layout.task,
-            "env": self.layout._task.env_id,
+            "env": self.layout.game.env_id,
+            **game_named(self.layout),
             "options": self.layout.options,
             "encoding": self.layout.encoding,
             "seed": self.seed,

@@ -13,6 +13,7 @@ from tournament_env.arena.statistics import capacity
 from tournament_env.engine.agents import Entrant
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
 from tournament_env.support.checks import seed_or_entropy, whole_number
 from tournament_env.support.imports import load_attribute
@@ -21,7 +22,7 @@ MAX_MEMORIES = 32
 
 
 def study(
-    task: str,
+    task: Task,
     memories: Any,
     games: int = 4800,
     seed: int | None = 0,

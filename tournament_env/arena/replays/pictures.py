@@ -15,11 +15,10 @@ from PIL import Image
 from tournament_env import view as view_package
 from tournament_env.kit import cards
 from tournament_env.kit.scene import Scene, svg
-from tournament_env.kit.text import agent_names
 from tournament_env.support.files import atomic
 from tournament_env.view import position
 from tournament_env.view.pixels import picture
-from tournament_env.view.views import TRUTH, view_of
+from tournament_env.view.views import TRUTH, agent_names, view_of
 
 if TYPE_CHECKING:
     from tournament_env.arena.replays.replay import Replay
@@ -43,11 +42,9 @@ def write_gif(
         )
 
     def pictures(whose: str) -> Iterator[Image.Image]:
-        for games, event in replay._positions():
-            if event is None or event.is_public:
-                yield Image.fromarray(
-                    picture(view_of(games, 0, whose), event.text if event else "")
-                )
+        for games, move in replay._positions():
+            if move is None or move.is_public:
+                yield Image.fromarray(picture(view_of(games, 0, whose), move.text if move else ""))
 
     # One palette for all frames lets each store only what changed.
     samples = [np.array(next(pictures(each))) for each in (TRUTH, whose)]
@@ -71,17 +68,17 @@ def _letters(codes: np.ndarray) -> str:
 def _data(replay: "Replay") -> dict[str, Any]:
     panels: dict[Scene, int] = {}
     frames = []
-    for games, event in replay._positions():
-        layout, record, truth = games.layout, games.records[0], view_of(games, 0, TRUTH)
-        if event is None:
+    for games, move in replay._positions():
+        layout, truth = games.layout, view_of(games, 0, TRUTH)
+        if move is None:
             shown = np.zeros(layout.cells, np.bool_)
-        shown &= record["laid"][: layout.cells] == 0
+        shown &= ~games.changes(games.all_rows).laid[0]
         shown[truth.just_flipped] = True
         seats = range(layout.players)
         frames.append(
             {
-                "text": event.text if event else "The cards are dealt.",
-                "is_attack": bool(event and event.victim is not None),
+                "text": move.text if move else "The cards are dealt.",
+                "is_attack": bool(move and move.victim is not None),
                 "mover": truth.mover,
                 "flipped": truth.just_flipped,
                 "truth": _letters(truth.fields["cards"]),
@@ -95,13 +92,13 @@ def _data(replay: "Replay") -> dict[str, Any]:
             }
         )
     return {
-        "env": layout._task.env_id,
+        "env": layout.game.env_id,
         "width": layout.width,
         "agents": replay.agents,
         "memories": [spec.text for spec in games.memories],
         "names": ["", *layout.faces],
         "faces": ["", *(svg(position.card(layout, 1 + i)) for i in range(len(layout.faces)))],
-        "backs": [svg(cards.back(cell, False)) for cell in range(layout.cells)],
+        "backs": [svg(cards.back(cell)) for cell in range(layout.cells)],
         "panels": list(map(svg, panels)),
         "frames": frames,
     }

@@ -3,42 +3,36 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.stored import read_stamped, stamp
-from tournament_env.engine import journal as playback
-from tournament_env.engine.actions import parse_action
+from tournament_env.arena.stored import game_named, read_stamped, stamp
 from tournament_env.engine.games import Games
-from tournament_env.engine.journal import Event, Journal
+from tournament_env.engine.journal import Journal, make_move
+from tournament_env.engine.moves import Move
+from tournament_env.kit import registry
+from tournament_env.kit.game import Game
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import Kind, parse_memories
-from tournament_env.kit.registry import REGISTRY
-from tournament_env.kit.text import agent_names
 from tournament_env.policies.names import MAX_NAME
-from tournament_env.support.checks import one_of, whole_number
+from tournament_env.support.checks import whole_number
 from tournament_env.support.files import write_text
+from tournament_env.support.imports import require_trust
+from tournament_env.view.views import agent_names
 
 MAX_BYTES = 16_000_000
 MAX_STEPS = 50_000
 SUFFIXES = (".json", ".gif", ".html")
 
 
-class _WithoutModels(Games):
-    """Users' memories are never imported. The file has what they recalled."""
-
-    def _make_models(self) -> None:
-        self.models = []
-
-
 class Replay:
     """A game, finished or not. Get one from `Replay.of`, `Replay.load` or a result's `replay`."""
 
-    def __init__(self, contents: dict[str, Any]) -> None:
-        self._contents = contents
+    def __init__(self, contents: dict[str, Any], game: Game) -> None:
+        self._contents, self._game = contents, game
 
     @classmethod
     def of(cls, env: Any, agents: Sequence[str] | None = None) -> "Replay":
@@ -53,40 +47,44 @@ class Replay:
 
     @classmethod
     def _record(cls, games: Games, journal: Journal, agents: Sequence[str]) -> "Replay":
-        layout, first, again = games.layout, journal.first[0], journal.start(games)
-        specs = [games.memories[role] for role in first["role"][: layout.players]]
+        layout, again = games.layout, journal.start(games)
+        specs, deal = [games.memories[role] for role in again.roles(0)], again.cards(0)
         modelled = [seat for seat, spec in enumerate(specs) if spec.kind == Kind.MODEL]
-        steps, recalled = [], np.zeros_like(first["ledger"][modelled])
-        for event in journal.events(again):
-            steps.append(_step_of(event))
-            before, recalled = recalled, again.records[0]["ledger"][modelled]
+        steps, recalled = [], np.zeros_like(again.recalled(0, modelled))
+        for move in journal.moves(again):
+            steps.append(_step_of(move))
+            before, recalled = recalled, again.recalled(0, modelled)
             if changes := np.argwhere(recalled != before).tolist():
                 steps[-1]["recalled"] = [
                     [modelled[i], at, int(recalled[i, at])] for i, at in changes
                 ]
             whole_number("A replay's number of steps", len(steps), 0, MAX_STEPS)
         contents = stamp("replay", "game") | {
-            "env": layout._task.env_id,
+            "env": layout.game.env_id,
+            **game_named(layout),
             "options": layout.options,
             "memories": [spec.text for spec in specs],
             "agents": _names(agents, layout.players),
             "seed": games.seed,
             "deals": games.deals,
-            "slot": int(games.slots[journal.row]),
-            "episode": int(first["episode"]) - 1,
+            "slot": int(games.series[journal.row]),
+            "episode": int(again.episodes(0)),
             "deal": None,
             "steps": steps,
         }
-        if (cls(contents)._start().records[0]["cards"] != first["cards"]).any():
-            contents["deal"] = [layout.faces[card - 1] for card in first["cards"][: layout.cells]]
-        return cls(contents | {"checksum": _checksum(contents)})
+        if (cls(contents, layout.game)._start().cards(0) != deal).any():
+            contents["deal"] = [(None, *layout.faces)[card] for card in deal]
+        return cls(contents | {"checksum": _checksum(contents)}, layout.game)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Replay":
-        """Read a file, and play it through to check it. No module that it names is imported."""
+    def load(cls, path: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> "Replay":
+        """Read a file, and play it through to check it.
+
+        No module that it names is imported, except an outside game's, if it is in `trust`.
+        """
         contents = read_stamped(path, "replay", MAX_BYTES)
         try:
-            replay = cls(contents)
+            replay = cls(contents, _game_of(contents, trust))
             for _ in replay._positions():
                 pass
             if contents["checksum"] != _checksum(contents):
@@ -105,11 +103,11 @@ class Replay:
     def places(self) -> list[int]:
         """By seat, and 0 where a place is not final."""
         *_, (games, _) = self._positions()
-        return games.records[0]["place"][: games.layout.players].tolist()
+        return games.places(0).tolist()
 
     def history(self) -> list[str]:
-        """The public events, as an env's `history` gives them."""
-        return [event.text for _, event in self._positions() if event and event.is_public]
+        """The public moves, as an env's `history` gives them."""
+        return [move.text for _, move in self._positions() if move and move.is_public]
 
     def save(
         self,
@@ -134,24 +132,26 @@ class Replay:
         return "{\n" + ",\n".join([*lines, f'"steps": [\n{steps}\n]']) + "\n}\n"
 
     def _start(self) -> Games:
-        contents, tasks = self._contents, {task.env_id: name for name, task in REGISTRY.items()}
-        task, options = tasks[one_of("env version", contents["env"], tasks)], contents["options"]
-        if not isinstance(options, dict) or "\n" not in str(options.get("board") or "\n"):
-            raise ValueError("Its options must be a table, in which a board is text and no path.")
-        layout = Layout(task, **options)
+        contents, options = self._contents, self._contents["options"]
+        if not isinstance(options, dict):
+            raise ValueError("Its options must be a table.")
+        for name in self._game.file_options:
+            if "\n" not in str(options.get(name) or "\n"):
+                raise ValueError(f"In its options, a {name} is text and no path.")
+        layout = Layout(self._game, **options)
         _names(contents["agents"], layout.players)
         seed = whole_number("Its seed", contents["seed"], 0, 2**1024)
         specs = parse_memories(contents["memories"], layout.players)
-        games = _WithoutModels(layout, 1, specs, seed=seed, deals=contents["deals"], strict=True)
-        games.slots[0] = whole_number("Its slot", contents["slot"], 0, 2**62)
+        games = Games(layout, 1, specs, seed=seed, deals=contents["deals"], with_models=False)
+        games.series[0] = whole_number("Its slot", contents["slot"], 0, 2**62)
         games.reset(games.all_rows)
-        games.records["episode"] = whole_number("Its episode", contents["episode"], 0, 2**62)
+        games.skip_to(whole_number("Its episode", contents["episode"], 0, 2**62))
         games.reset(games.all_rows)
         if contents["deal"] is not None:
-            games.records["cards"][0, : layout.cells] = games.read_deal(contents["deal"])
+            games.lay_out(0, games.read_deal(contents["deal"]))
         return games
 
-    def _positions(self) -> Iterator[tuple[Games, Event | None]]:
+    def _positions(self) -> Iterator[tuple[Games, Move | None]]:
         """The first position, and the one after each step. It is one game, changed in place."""
         games, steps = self._start(), self._contents["steps"]
         if not isinstance(steps, list) or len(steps) > MAX_STEPS:
@@ -159,10 +159,28 @@ class Replay:
         yield games, None
         for number, step in enumerate(steps, start=1):
             try:
-                event = _take(games, step)
+                move = _take(games, step)
             except ValueError as error:
                 raise ValueError(f"Step {number} does not fit. {error}") from None
-            yield games, event
+            yield games, move
+
+
+def _game_of(contents: dict[str, Any], trust: Iterable[str]) -> Game:
+    """A game that is registered is used as it is. Any other has to be imported."""
+    env_id, reference = str(contents["env"]), str(contents.get("game", ""))
+    task = env_id.removeprefix("tournament/")
+    if task.rpartition("-v")[0] in registry.tasks():
+        game = registry.find_game(task)
+        if reference in ("", registry.reference_of(game)):
+            return game
+    if not reference:
+        raise ValueError(
+            f"Unknown env version {env_id!r:.100}. If it is your game, register it first."
+        )
+    require_trust([reference], "It", trust)
+    if (game := registry.find_game(reference)).env_id != env_id:
+        raise ValueError(f"It is of {env_id:.100}, and {reference} is now {game.env_id}.")
+    return game
 
 
 def check_replay_file(path: str | os.PathLike[str]) -> str:
@@ -179,32 +197,30 @@ def _names(agents: Any, players: int) -> list[str]:
     return list(agents)
 
 
-def _step_of(event: Event) -> dict[str, Any]:
-    return {"seat": event.seat, "action": event.action} | (
-        {"card": event.card} if event.card else {}
-    )
+def _step_of(move: Move) -> dict[str, Any]:
+    return {"seat": move.seat, "action": move.action} | ({"card": move.card} if move.card else {})
 
 
-def _take(games: Games, step: Any) -> Event:
+def _take(games: Games, step: Any) -> Move:
     layout, rows = games.layout, games.all_rows
     if not isinstance(step, dict):
         raise ValueError("It is not a table.")
     if games.are_over(rows)[0]:
         raise ValueError("The game is already over.")
-    action = parse_action(layout, games.records[0], step.get("action", ""))
+    action = games.parse_action(0, step.get("action", ""))
     if not games.observe(rows, games.movers(rows))[1][0, action]:
         raise ValueError(f"{step['action']!r} is not legal there.")
-    event = playback.step(games, action)
-    if (step.get("seat"), step.get("card")) != (event.seat, event.card):
-        raise ValueError(f"It says {json.dumps(step):.200}, but the game has: {event.text}")
+    move = make_move(games, action)
+    if (step.get("seat"), step.get("card")) != (move.seat, move.card):
+        raise ValueError(f"It says {json.dumps(step):.200}, but the game has: {move.text}")
     modelled = [seat for seat, spec in enumerate(games.memories) if spec.kind == Kind.MODEL]
     for seat, cell, card in step.get("recalled", ()):
         if type(seat) is not int or seat not in modelled:
             raise ValueError(f"It recalls for seat {seat!r:.20}, which has no user's memory.")
         at = whole_number("A recalled cell", cell, 0, layout.cells - 1)
         card = whole_number("A recalled card", card, 0, len(layout.faces))
-        games.records["ledger"][0, seat, at] = card
-    return event
+        games.set_recalled(seat, at, card)
+    return move
 
 
 def _checksum(contents: dict[str, Any]) -> str:

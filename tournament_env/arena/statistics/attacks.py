@@ -7,7 +7,7 @@ import numpy as np
 
 from tournament_env.arena.reports.blocks import Entry, Table, label, with_interval
 from tournament_env.arena.statistics.tally import Columns, Tally
-from tournament_env.engine.attacks import ITSELF, Intent
+from tournament_env.engine.counts import ITSELF, Intent
 
 ROW_COLUMNS = ("deliberate_attacks", "chance_attacks", "passes")
 _INTENTS = {"deliberate": Intent.DELIBERATE, "chance": Intent.BY_CHANCE}

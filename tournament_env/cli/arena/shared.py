@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from tournament_env.cli import common
+from tournament_env.games import CUP_TASKS
 from tournament_env.support.checks import whole_number
 
 Command = Callable[..., Any]
@@ -39,6 +40,7 @@ TASK_OPTIONS = (
     ("announce", common.Announce, None),
     ("board", common.BoardFile, None),
     ("max_steps", common.MaxSteps, None),
+    ("assignments", common.Assignments, None),
 )
 SEED = ("seed", common.Seed, 0)
 EXPORT = (
@@ -82,6 +84,9 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
                 whole_number("--replay-game", game, 0, max(settings["games"] - 1, 0))
             if EXPORT in options:
                 settings["keep_rows"] = export is not None
+            flags = {name: settings.pop(name) for name, *_ in TASK_OPTIONS if name in settings}
+            tasks = [settings["task"]] if "task" in settings else CUP_TASKS
+            settings |= common.task_options(tasks, flags.pop("assignments", None), **flags)
             # What an agent prints must not spoil the JSON.
             with common.progress_bar("games") as progress, contextlib.redirect_stdout(sys.stderr):
                 result = function(progress=progress, **common.given(**settings))

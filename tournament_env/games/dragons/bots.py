@@ -2,27 +2,23 @@
 
 import numpy as np
 
-from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.bits import NO_CELLS, Cells, either, is_any
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import scratch
 from tournament_env.games.dragons import expert
 from tournament_env.games.dragons.observation import View, read
 from tournament_env.games.dragons.rules import Kind, can_use
 from tournament_env.kit.bots import (
-    NO_CELLS,
     NO_MOVE,
     Bot,
     Idea,
     Turn,
     any_of,
     count_known,
-    either,
     explore,
     follows,
     forget_least_useful,
-    forget_oldest,
     holding,
-    is_any,
     legal_or_any,
     read_turn,
 )
@@ -30,8 +26,8 @@ from tournament_env.kit.table import CARD_CODES, NO_COLOUR, Decision
 
 
 @jitable
-def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> int:
-    turn, view = read_turn(bot, setup, row, mask, luck), read(row, setup)
+def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, random_bits: np.uint64) -> int:
+    turn, view = read_turn(bot, setup, row, mask, random_bits), read(row, setup)
     known = scratch(CARD_CODES, np.int8)
     if bot >= Bot.EXPERT:
         count_known(turn.seen, known)
@@ -39,11 +35,11 @@ def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uin
         action = NO_MOVE
     elif turn.seen.decision != Decision.FORGET:
         action = flip(setup, turn, view, known)
-    elif follows(turn, Idea.KEEP_USEFUL):
-        worth = expert.rate_cards(setup, view, known, scratch(CARD_CODES, np.int8))
-        action = forget_least_useful(setup, turn, worth)
     else:
-        action = forget_oldest(setup, turn)
+        worth = scratch(CARD_CODES, np.int8)
+        if follows(turn, Idea.KEEP_USEFUL):
+            expert.rate_cards(setup, view, known, worth)
+        action = forget_least_useful(setup, turn, worth)
     return legal_or_any(turn, action)
 
 

@@ -15,7 +15,7 @@ from tournament_env.games.dragons.outlook import (
     spare_spells,
     wanted,
 )
-from tournament_env.games.dragons.rules import ROW_LENGTH, Kind
+from tournament_env.games.dragons.rules import Kind, place_in_row
 from tournament_env.kit.bots import Idea, Turn, follows
 from tournament_env.kit.table import NO_COLOUR
 
@@ -46,7 +46,7 @@ def threat(setup: Record, turn: Turn, view: View, known: np.ndarray, rival: int)
 
 
 @jitable
-def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> np.ndarray:
+def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> None:
     """First its row's cards, the sooner needed the better; then spare spells; then fires."""
     for card in range(1, setup.faces + 1):
         kind, colour = setup.kind[card], setup.colour[card]
@@ -57,10 +57,9 @@ def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) 
             worth[card] = 3 * (kind == Kind.SMALL_SPELL)
             if known[card] <= wanted(setup, view, 0, kind):
                 worth[card] = 4
-                for place in range(ROW_LENGTH - 1, view.progress[0] % ROW_LENGTH - 1, -1):
+                for place in range(setup.row_length - 1, place_in_row(view, setup, 0) - 1, -1):
                     if setup.row[place] == kind:
-                        worth[card] = 4 + ROW_LENGTH - place
-    return worth
+                        worth[card] = 4 + setup.row_length - place
 
 
 @jitable

@@ -6,11 +6,12 @@ from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import scratch
 from tournament_env.games.dragons.observation import View, read
 from tournament_env.games.dragons.outlook import lacking_in, prospect, spare_spells
-from tournament_env.games.dragons.rules import ROW_LENGTH, Kind, can_use, fire_victim
+from tournament_env.games.dragons.rules import Kind, can_use, fire_victim, place_in_row
 from tournament_env.kit.bots import count_known
 from tournament_env.kit.features import (
     ONE,
     Described,
+    Features,
     OfFace,
     OfSeat,
     fixed,
@@ -55,7 +56,7 @@ def describe_seat(
     lacking, colour = prospect(setup, seen, view, known, seat)
     columns = out.seats[seat]
     columns[BURNING] = ONE * view.burning[seat]
-    columns[PLACE_IN_ROW + view.progress[seat] % ROW_LENGTH] = ONE
+    columns[PLACE_IN_ROW + place_in_row(view, setup, seat)] = ONE
     columns[LACKING] = fixed(lacking / 4)
     columns[READY], columns[NEARLY] = ONE * (lacking == 0), ONE * (lacking == 1)
     if colour != NO_COLOUR:
@@ -65,7 +66,7 @@ def describe_seat(
 
 @jitable
 def describe_needs(view: View, setup: Record, seat: int, out: Described) -> None:
-    colour, done = view.colour[seat], view.progress[seat] % ROW_LENGTH
+    colour, done = view.colour[seat], place_in_row(view, setup, seat)
     if colour == NO_COLOUR:
         for card in range(1, setup.faces + 1):
             if can_use(view, setup, seat, card):
@@ -73,6 +74,9 @@ def describe_needs(view: View, setup: Record, seat: int, out: Described) -> None
         return
     if view.burning[seat]:
         note_need(out, seat, setup.card[Kind.SMALL_SPELL.value, colour], 0)
-    for place in range(done, ROW_LENGTH):
+    for place in range(done, setup.row_length):
         wait = place - done + view.burning[seat]
         note_need(out, seat, setup.card[setup.row[place], colour], wait)
+
+
+FEATURES = Features(describe)

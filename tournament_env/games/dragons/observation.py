@@ -16,14 +16,17 @@ def fields(variant: Variant) -> dict[str, Field]:
 
 
 @jitable
-def write(game: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
+def write(state: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
     """Write what is public of `player`, who sits `index` places after the observer."""
-    row[setup.at.colour + index] = game.colour[player]
-    row[setup.at.burning + index] = game.burning[player]
+    row[setup.at.colour + index] = state.colour[player]
+    row[setup.at.burning + index] = state.burning[player]
 
 
 class View(NamedTuple):
-    """Named as in the game's record, so the rules' questions take it. The observer is seat 0."""
+    """An observation with the state's field names, so that bots can call rules such as `can_use`.
+
+    The observer is seat 0 in it.
+    """
 
     progress: np.ndarray
     colour: np.ndarray

@@ -4,19 +4,19 @@ import numpy as np
 
 from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.games.dragons.observation import View
-from tournament_env.games.dragons.rules import ROW_LENGTH, Kind
+from tournament_env.games.dragons.rules import LONGEST_ROW, Kind, place_in_row
 from tournament_env.kit.observation import Cards
 from tournament_env.kit.table import COLOURS, HOLE, NO_COLOUR
 
 _COLOURS = len(COLOURS)
-OUT_OF_REACH = 2 * ROW_LENGTH
+OUT_OF_REACH = 2 * LONGEST_ROW
 
 
 @jitable
 def wanted(setup: Record, view: View, seat: int, kind: int) -> int:
     """How many cards of this kind the seat's row still takes."""
     count = wide(view.burning[seat] * (kind == Kind.SMALL_SPELL))
-    for place in range(view.progress[seat] % ROW_LENGTH, ROW_LENGTH):
+    for place in range(place_in_row(view, setup, seat), setup.row_length):
         count += setup.row[place] == kind
     return count
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tournament_env.games.dragons import text
-from tournament_env.games.dragons.rules import ROW, ROW_LENGTH, Kind
+from tournament_env.games.dragons.rules import LONGEST_ROW, Kind
 from tournament_env.kit import cards
-from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SLOT
+from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SMALL_SIDE
+from tournament_env.kit.picture import Picture
 from tournament_env.kit.scene import FAINT, INKS, MARK, Scene, Shape, box, moved, polygon
 from tournament_env.kit.text import View
 
@@ -13,7 +14,7 @@ _DRAGON = (-19, 12, -8, 4, -14, -16, 2, -3, 7, -14, 19, -9, 12, -6, 9, 8, 12, 17
 _SPELL = (0, -20, 5, -5, 20, 0, 5, 5, 0, 20, -5, 5, -20, 0, -5, -5)
 _FLAME = (0, -20, 7, -7, 11, -12, 16, 4, 12, 15, 0, 20, -12, 15, -16, 3, -10, -9, -6, -3)
 _FIRE, _EMBER = "#f26b1d", "#ffe08a"
-_PITCH = PANEL_WIDTH / ROW_LENGTH
+_PITCH = PANEL_WIDTH / LONGEST_ROW
 
 
 def glyph(kind: int, ink: str) -> Sequence[Shape]:
@@ -33,15 +34,21 @@ def status(view: View, seat: int) -> str:
 
 
 def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
-    rows, progress = view.layout.options["rows"], view.value("progress", seat)
+    rows, progress = view.variant.options["rows"], view.value("progress", seat)
+    kinds = view.variant.setup["row"]
     shapes: list[Shape] = []
-    for place in range(rows * ROW_LENGTH):
-        row, column = divmod(place, ROW_LENGTH)
+    for place in range(rows * len(kinds)):
+        row, column = divmod(place, len(kinds))
         x, y = 2 + _PITCH * column, 2 + _PITCH * row
-        is_current = row == progress // ROW_LENGTH
+        is_current = row == progress // len(kinds)
         ink = INKS[view.value("colour", seat) * is_current] if place < progress else FAINT
         if place == progress:
-            shapes.append(box(x - 2, y - 2, SLOT + 4, SLOT + 4, MARK, radius=6))
+            shapes.append(box(x - 2, y - 2, SMALL_SIDE + 4, SMALL_SIDE + 4, MARK, radius=6))
         is_burning = place == progress and view.value("burning", seat)
-        shapes += cards.slot(x, y, glyph(Kind.FIRE if is_burning else ROW[column], ink), ink)
+        shapes += cards.small_card(
+            x, y, glyph(Kind.FIRE if is_burning else kinds[column], ink), ink
+        )
     return Scene(PANEL_WIDTH, _PITCH * rows, tuple(shapes))
+
+
+PICTURE = Picture(glyph, status, panel)

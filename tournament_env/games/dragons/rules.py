@@ -1,11 +1,11 @@
-"""The first task: build a row of one colour while the others set you on fire."""
+"""The rules of dragons, in the order of docs/dragons.md."""
 
 from enum import IntEnum
 
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.kit import table
 from tournament_env.kit.table import COLOURS, MAX_PLAYERS, NO_COLOUR, NOBODY, Fields
-from tournament_env.kit.variant import Face, Variant, check_players, deck_of
+from tournament_env.kit.variant import Face, Variant, check_players, unless_default
 from tournament_env.support.checks import whole_number
 
 
@@ -19,28 +19,33 @@ class Kind(IntEnum):
     FIRE = 6
 
 
-# Ruling: three fires. A fourth could burn a small spell that the row needs.
-COPIES = dict.fromkeys(Kind, 1) | {Kind.SMALL_DRAGON: 3, Kind.SMALL_SPELL: 6, Kind.FIRE: 3}
-ROW = (
-    Kind.CHAMPION,
-    *(Kind.SMALL_DRAGON, Kind.SMALL_SPELL) * 3,
-    Kind.BIG_DRAGON,
-    Kind.BIG_SPELL,
-    Kind.GOLDEN_EGG,
-)
-ROW_LENGTH = len(ROW)
+# Ruling: three fires. With the rulebook's six small spells, a fourth could burn one that is needed.
+FIRES, MAX_FIRES = 3, 5
+DUELS = 3  # The pairs of a small dragon and a small spell in a row, and the most there can be.
 
-CELLS = 64
-OFFERS = 1
-SETUP_FIELDS: Fields = [("rows", "i8"), ("row", "i1", (ROW_LENGTH,))]
-FIELDS: Fields = [
+
+def row_of(duels: int) -> tuple[Kind, ...]:
+    small = (Kind.SMALL_DRAGON, Kind.SMALL_SPELL) * duels
+    return Kind.CHAMPION, *small, Kind.BIG_DRAGON, Kind.BIG_SPELL, Kind.GOLDEN_EGG
+
+
+LONGEST_ROW = len(row_of(DUELS))
+
+SETUP_FIELDS: Fields = [("rows", "i8"), ("row_length", "i8"), ("row", "i1", (LONGEST_ROW,))]
+STATE_FIELDS: Fields = [
     ("progress", "i1", (MAX_PLAYERS,)),  # Cards in all of the player's rows.
     ("colour", "i1", (MAX_PLAYERS,)),  # Of the row in progress.
     ("burning", "i1", (MAX_PLAYERS,)),
 ]
 
 
-def dragons(players: int = 4, rows: int = 1, colours: int | None = None) -> Variant:
+def dragons(
+    players: int = 4,
+    rows: int = 1,
+    colours: int | None = None,
+    fires: int = FIRES,
+    duels: int = DUELS,
+) -> Variant:
     players = check_players(players)
     rows = whole_number(f"With {players} players, rows", rows, 1, len(COLOURS) // players)
     colours = whole_number(
@@ -49,97 +54,102 @@ def dragons(players: int = 4, rows: int = 1, colours: int | None = None) -> Vari
         players * rows,
         len(COLOURS),
     )
-    copies = {Face(kind, colour): COPIES[kind] for colour in range(1, colours + 1) for kind in Kind}
+    fires, duels = (
+        whole_number("fires", fires, 0, MAX_FIRES),
+        whole_number("duels", duels, 0, DUELS),
+    )
+    copies = {Kind.SMALL_DRAGON: duels, Kind.SMALL_SPELL: duels + fires, Kind.FIRE: fires}
+    row = row_of(duels)
     return Variant(
-        options={"players": players, "rows": rows, "colours": colours},
-        faces=tuple(copies),
-        deck=deck_of(copies, list(copies)),
+        options={"players": players, "rows": rows, "colours": colours}
+        | unless_default(fires=(fires, FIRES), duels=(duels, DUELS)),
+        cards={
+            Face(kind, colour): copies.get(kind, 1)
+            for colour in range(1, colours + 1)
+            for kind in Kind
+        },
         width=8,
         max_steps=3000,
-        max_progress=rows * ROW_LENGTH,
-        setup={"rows": rows, "row": ROW},
+        max_progress=rows * len(row),
+        setup={"rows": rows, "row_length": len(row), "row": row},
     )
 
 
 @jitable
-def start(game: Record, setup: Record) -> None:
-    table.deal(game, setup, setup.deck)
+def place_in_row(state: Record, setup: Record, seat: int) -> int:
+    """How many cards the seat's row in progress has."""
+    return state.progress[seat] % setup.row_length
 
 
 @jitable
-def needed_kind(game: Record, setup: Record, seat: int) -> int:
-    if game.burning[seat]:
+def needed_kind(state: Record, setup: Record, seat: int) -> int:
+    if state.burning[seat]:
         return Kind.SMALL_SPELL.value
-    return setup.row[game.progress[seat] % ROW_LENGTH]
+    return setup.row[place_in_row(state, setup, seat)]
 
 
 @jitable
-def can_use(game: Record, setup: Record, seat: int, card: int) -> bool:
-    colour_fits = (game.colour[seat] == NO_COLOUR) | (game.colour[seat] == setup.colour[card])
-    return colour_fits & (setup.kind[card] == needed_kind(game, setup, seat))
+def can_use(state: Record, setup: Record, seat: int, card: int) -> bool:
+    colour_fits = (state.colour[seat] == NO_COLOUR) | (state.colour[seat] == setup.colour[card])
+    return colour_fits & (setup.kind[card] == needed_kind(state, setup, seat))
 
 
 @jitable
-def fire_victim(game: Record, setup: Record, colour: int) -> int:
+def fire_victim(state: Record, setup: Record, colour: int) -> int:
     victim = NOBODY
     for seat in range(setup.players):
-        if (game.colour[seat] == colour) & (game.burning[seat] == 0):
+        if (state.colour[seat] == colour) & (state.burning[seat] == 0):
             victim = seat
     return victim
 
 
 @jitable
-def flip(game: Record, setup: Record) -> None:
-    card = table.flipped_card(game)
-    victim = fire_victim(game, setup, setup.colour[card])
-    if (setup.kind[card] == Kind.FIRE) & (victim != NOBODY):
-        deliver_fire(game, setup, victim)
-    elif not can_use(game, setup, game.mover, card):
-        table.turn_back(game, setup)
-    elif game.burning[game.mover]:
-        cover_fire(game)
+def is_pass(state: Record, setup: Record, seat: int, card: int) -> bool:
+    """Whether the card would be turned back if the seat flipped it."""
+    if setup.kind[card] == Kind.FIRE:
+        return fire_victim(state, setup, setup.colour[card]) == NOBODY
+    return not can_use(state, setup, seat, card)
+
+
+@jitable
+def flip(state: Record, setup: Record) -> None:
+    card = table.flipped_card(state)
+    if is_pass(state, setup, state.mover, card):
+        table.turn_back(state, setup)
+    elif setup.kind[card] == Kind.FIRE:
+        deliver_fire(state, setup, fire_victim(state, setup, setup.colour[card]))
+    elif state.burning[state.mover]:
+        cover_fire(state)
     else:
-        extend_row(game, setup, card)
+        extend_row(state, setup, card)
 
 
 @jitable
-def deliver_fire(game: Record, setup: Record, victim: int) -> None:
-    table.take(game)
-    game.burning[victim] = 1
-    game.attacked = victim
-    table.pass_turn(game, setup)
+def deliver_fire(state: Record, setup: Record, victim: int) -> None:
+    table.take(state)
+    state.burning[victim] = 1
+    state.attacked = victim
+    table.pass_turn(state, setup)
 
 
 @jitable
-def cover_fire(game: Record) -> None:
-    table.take(game)
-    game.burning[game.mover] = 0
+def cover_fire(state: Record) -> None:
+    table.take(state)
+    state.burning[state.mover] = 0
 
 
 @jitable
-def extend_row(game: Record, setup: Record, card: int) -> None:
-    seat = game.mover
-    table.take(game)
-    game.progress[seat] += 1
-    row_is_complete = game.progress[seat] % ROW_LENGTH == 0
-    game.colour[seat] = NO_COLOUR if row_is_complete else setup.colour[card]
-    if game.progress[seat] == setup.rows * ROW_LENGTH:
-        table.finish(game, setup, seat)
-        table.end_by_standing(game, setup)  # Nobody has a standing, so the others share place 2.
+def extend_row(state: Record, setup: Record, card: int) -> None:
+    seat = state.mover
+    table.take(state)
+    state.progress[seat] += 1
+    row_is_complete = place_in_row(state, setup, seat) == 0
+    state.colour[seat] = NO_COLOUR if row_is_complete else setup.colour[card]
+    if state.progress[seat] == setup.rows * setup.row_length:
+        table.finish(state, setup, seat)
+        table.end_by_standing(state, setup)  # Nobody has a standing, so the others share place 2.
 
 
 @jitable
-def choose(game: Record, setup: Record, choice: int) -> None:
-    """This task offers no choices."""
-
-
-@jitable
-def progress(game: Record, setup: Record, seat: int) -> int:
-    return game.progress[seat]
-
-
-@jitable
-def stop_clock(game: Record, setup: Record) -> None:
-    for seat in range(setup.players):
-        game.standing[seat] = progress(game, setup, seat)
-    table.end_by_standing(game, setup)
+def progress(state: Record, setup: Record, seat: int) -> int:
+    return state.progress[seat]

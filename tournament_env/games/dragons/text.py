@@ -1,10 +1,9 @@
 """The rows of dragons, as text."""
 
-from tournament_env.games.dragons.rules import ROW, ROW_LENGTH, Kind
-from tournament_env.kit.text import View, bar, colour_name
+from tournament_env.games.dragons.rules import Kind
+from tournament_env.kit.text import Text, View, bar, colour_name
 
-ATTACKED = "is set on fire"
-CODES = {
+CODES: dict[int, str] = {
     Kind.CHAMPION: "ch",
     Kind.SMALL_DRAGON: "sd",
     Kind.SMALL_SPELL: "ss",
@@ -16,17 +15,16 @@ CODES = {
 
 
 def player(view: View, seat: int) -> list[str]:
-    progress = view.value("progress", seat)
-    rows = (progress - row * ROW_LENGTH for row in range(view.layout.options["rows"]))
-    bars = " ".join(bar(min(max(done, 0), ROW_LENGTH), ROW_LENGTH) for done in rows)
+    progress, kinds = view.value("progress", seat), view.variant.setup["row"]
+    rows = (progress - row * len(kinds) for row in range(view.variant.options["rows"]))
+    bars = " ".join(bar(min(max(done, 0), len(kinds)), len(kinds)) for done in rows)
     if not view.value("playing", seat):
         need = ""
     elif view.value("burning", seat):
         need = "BURNING, needs a small spell"
     else:
-        need = f"needs a {ROW[progress % ROW_LENGTH].name.lower().replace('_', ' ')}"
+        need = f"needs a {kinds[progress % len(kinds)].name.lower().replace('_', ' ')}"
     return [bars, colour_name(view.value("colour", seat)), need]
 
 
-def boards(view: View) -> list[str]:
-    return []
+TEXT = Text(codes=CODES, player=player, attacked="is set on fire")

@@ -23,7 +23,7 @@ def load_board(board: object) -> Board:
         text, name = board.removeprefix("\ufeff"), "The board"
     elif board is None or isinstance(board, str | os.PathLike):
         path = _OURS if board is None else board
-        text, name = read_text(path, "board", MAX_BYTES), f"The board {path}"
+        text, name = read_text(path, "board", MAX_BYTES, "replace"), f"The board {path}"
     else:
         raise ValueError(f"board must be the path of a text file, or its text, not {board!r}.")
     try:
@@ -56,6 +56,8 @@ def _marks(line: str, number: int) -> dict[int, str]:
         if character.isspace() or unicodedata.category(character) == "Cf":
             continue
         mark = character.upper() if character.isascii() else character
+        if mark == "\N{REPLACEMENT CHARACTER}":
+            raise ValueError(f"it is not UTF-8 text at line {number}. Save it as UTF-8.")
         if mark not in SYMBOLS and not open_sides(mark):
             raise ValueError(
                 f"line {number}, column {column} has the unknown character {character!r}. "

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.bits import NO_CELLS, Cells, is_any
 from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import scratch
-from tournament_env.engine.legal import first_choice
 from tournament_env.games.maze import expert
 from tournament_env.games.maze.board import FAR, MAX_SPOTS, MAX_STOPS, TILES
 from tournament_env.games.maze.observation import View, read
@@ -20,6 +19,7 @@ from tournament_env.games.maze.routes import (
 from tournament_env.games.maze.rules import (
     LAY,
     OBSTACLE,
+    Choice,
     Kind,
     blockable_spots,
     can_use,
@@ -27,7 +27,6 @@ from tournament_env.games.maze.rules import (
     free_targets,
 )
 from tournament_env.kit.bots import (
-    NO_CELLS,
     NO_MOVE,
     Bot,
     Idea,
@@ -37,13 +36,18 @@ from tournament_env.kit.bots import (
     explore,
     follows,
     forget_least_useful,
-    forget_oldest,
     holding,
-    is_any,
     legal_or_any,
     read_turn,
 )
-from tournament_env.kit.table import CARD_CODES, DECLINE, MAX_PLAYERS, NOBODY, Decision
+from tournament_env.kit.table import (
+    CARD_CODES,
+    DECLINE,
+    MAX_PLAYERS,
+    NOBODY,
+    Decision,
+    first_choice,
+)
 
 _BOARD_SPACE = MAX_PLAYERS * MAX_SPOTS
 # Crossings first, before a rival takes them, and tees last, as they fit anywhere.
@@ -54,22 +58,21 @@ _PREFERRED = tuple(
 
 
 @jitable
-def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> int:
-    turn = read_turn(bot, setup, row, mask, luck)
+def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, random_bits: np.uint64) -> int:
+    turn = read_turn(bot, setup, row, mask, random_bits)
     view, decision = read(row, setup, scratch(_BOARD_SPACE, np.int8)), turn.seen.decision
     if bot == Bot.RANDOM:
         action = NO_MOVE
-    elif decision == Decision.FORGET and follows(turn, Idea.KEEP_USEFUL):
-        known = count_known(turn.seen, scratch(CARD_CODES, np.int8))
-        worth = expert.rate_cards(setup, view, known, scratch(CARD_CODES, np.int8))
-        action = forget_least_useful(setup, turn, worth)
     elif decision == Decision.FORGET:
-        action = forget_oldest(setup, turn)
+        known, worth = scratch(CARD_CODES, np.int8), scratch(CARD_CODES, np.int8)
+        if follows(turn, Idea.KEEP_USEFUL):
+            expert.rate_cards(setup, view, count_known(turn.seen, known), worth)
+        action = forget_least_useful(setup, turn, worth)
     elif decision == Decision.FLIP:
         action = flip(setup, turn, view)
-    elif decision == Decision.OBSTACLE:
+    elif decision == Choice.OBSTACLE:
         action = NO_MOVE if bot == Bot.GREEDY else first_choice(setup) + obstruct(setup, view)
-    elif decision == Decision.BLOCK:
+    elif decision == Choice.BLOCK:
         action = first_choice(setup) + (DECLINE if bot == Bot.GREEDY else block(setup, turn, view))
     else:
         action = first_choice(setup) + use_or_decline(setup, turn, view)

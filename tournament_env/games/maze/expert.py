@@ -48,7 +48,7 @@ def most_open_steps(setup: Record, chart: Chart, steps: int) -> int:
 
 
 @jitable
-def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> np.ndarray:
+def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> None:
     """Its cup comes first, then its tiles, the twins of its obstacles, and dead ends."""
     worth[card_of(setup, view, 0, Kind.CUP.value)] = 20
     worth[card_of(setup, view, 0, Kind.DEAD_END.value)] = 1
@@ -59,4 +59,3 @@ def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) 
         for kind in range(Kind.OBSTACLE_A.value, Kind.CUP.value):
             card = card_of(setup, view, 0, kind)
             worth[card] = 5 * (known[card] == 1 and spots_holding(view.boards[0], 1 + kind) != 0)
-    return worth

@@ -19,11 +19,12 @@ from tournament_env.games.maze.routes import (
     measure_traffic,
     survey,
 )
-from tournament_env.games.maze.rules import Kind
+from tournament_env.games.maze.rules import Choice, Kind
 from tournament_env.kit.features import (
     LATER,
     ONE,
     Described,
+    Features,
     OfFace,
     OfSeat,
     fixed,
@@ -32,7 +33,7 @@ from tournament_env.kit.features import (
     note_victim,
 )
 from tournament_env.kit.observation import Cards, read_cards
-from tournament_env.kit.table import DECLINE, MAX_PLAYERS, NO_COLOUR, Decision
+from tournament_env.kit.table import DECLINE, MAX_PLAYERS, NO_COLOUR
 
 _BOARD_BYTES = MAX_PLAYERS * MAX_SPOTS
 _LONG_CHAIN = 12
@@ -70,11 +71,11 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
 
     offered = mask[2 * setup.cells :]
     out.choices[DECLINE, DECLINES] = ONE
-    if seen.decision == Decision.LAY or seen.decision == Decision.CLEAR:
+    if seen.decision == Choice.LAY or seen.decision == Choice.CLEAR:
         describe_uses(seen, view, setup, chart, plan, offered, out)
-    elif seen.decision == Decision.OBSTACLE:
+    elif seen.decision == Choice.OBSTACLE:
         describe_targets(view, setup, offered, setup.players - 1, wide(maze.OBSTACLE), out)
-    elif seen.decision == Decision.BLOCK:
+    elif seen.decision == Choice.BLOCK:
         for victim in range(1, setup.players):
             first = maze.first_block(setup) + (victim - 1) * setup.board.targets
             describe_targets(view, setup, offered, victim, first, out)
@@ -170,3 +171,6 @@ def describe_targets(
         for side in range(SIDES):
             columns[IS_BESIDE] += ONE * (setup.board.spot_beside[chart.figure, side] == spot)
     out.choices[worst, ON_PLAN] = ONE
+
+
+FEATURES = Features(describe)

@@ -26,18 +26,21 @@ def fields(variant: Variant) -> dict[str, Field]:
 
 
 @jitable
-def write(game: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
+def write(state: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
     """Write what is public of `player`, who sits `index` places after the observer."""
     at, spots = setup.at, setup.board.spots
-    row[at.figure + index] = game.figure[player]
-    row[at.distance + index] = maze.distance(game, setup, player)
-    row[at.chain + index] = game.chain[player]
-    row[at.stranded + index] = game.stranded[player]
-    copy(row, at.boards + index * spots, game.boards[player], spots)
+    row[at.figure + index] = state.figure[player]
+    row[at.distance + index] = maze.distance(state, setup, player)
+    row[at.chain + index] = state.chain[player]
+    row[at.stranded + index] = state.stranded[player]
+    copy(row, at.boards + index * spots, state.boards[player], spots)
 
 
 class View(NamedTuple):
-    """Named as in the game's record, so the rules' questions take it. The observer is seat 0."""
+    """An observation with the state's field names, so that bots can call rules such as `can_use`.
+
+    The observer is seat 0 in it.
+    """
 
     first_seat: int
     remaining: np.ndarray

@@ -1,6 +1,6 @@
 """Which of the observer's moves in the maze keep to a good route."""
 
-from tournament_env.compiled.bits import cells_equal
+from tournament_env.compiled.bits import cells_equal, is_any
 from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.games.maze.board import MAX_SPOTS, OBSTACLES, STEPS, TILES
 from tournament_env.games.maze.observation import View
@@ -14,7 +14,6 @@ from tournament_env.games.maze.routes import (
     sides_on_route,
 )
 from tournament_env.games.maze.rules import CLEAR, LAY, Kind, open_steps, sides_holding
-from tournament_env.kit.bots import is_any
 from tournament_env.kit.observation import Cards
 from tournament_env.kit.table import NO_COLOUR
 

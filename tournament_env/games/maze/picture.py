@@ -7,6 +7,7 @@ from tournament_env.games.maze import text
 from tournament_env.games.maze.board import CUP, GATE, GOAL, START, TILES, Board, Cell
 from tournament_env.games.maze.rules import FREE, Kind
 from tournament_env.kit.cards import GOLD, PANEL_WIDTH
+from tournament_env.kit.picture import Picture
 from tournament_env.kit.scene import (
     FAINT,
     INK,
@@ -56,7 +57,7 @@ def status(view: View, seat: int) -> str:
 
 
 def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
-    board = view.layout.board
+    board = view.variant.board
     contents = dict(zip(board.spots, view.row("boards", seat), strict=True))
     width, height = _CELL * len(board.rows[0]), _CELL * len(board.rows)
     shapes = [box(0, 0, width, height, PAPER, FAINT)]
@@ -97,7 +98,7 @@ def _printed(symbol: str) -> Sequence[Shape]:
 
 def _targets(view: View, board: Board, seat: int, choices: Sequence[str]) -> Iterator[Shape]:
     """A mark to click for each of the mover's choices that falls on this seat's board."""
-    players = view.layout.players
+    players = view.variant.players
     mover = (view.observer + view.number("mover")) % players
     for name in choices:
         verb, *rest = name.split()
@@ -119,3 +120,6 @@ def _targets(view: View, board: Board, seat: int, choices: Sequence[str]) -> Ite
         else:
             fill = MARK + ("55" if verb == "clear" else "aa")
             yield box(x - 17, y - 17, 34, 34, fill, INK, 8)._replace(choice=name)
+
+
+PICTURE = Picture(glyph, status, panel)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tournament_env.compiled.bits import cells_equal, lowest_bit
+from tournament_env.compiled.bits import cells_equal, lowest_bit, without_lowest
 from tournament_env.compiled.jit import Record, jitable, outlined, wide
 from tournament_env.compiled.raw import fill, scratch
 from tournament_env.games.maze.board import (
@@ -117,7 +117,7 @@ def survey(setup: Record, chart: Chart) -> int:
                 break
             while stops:
                 stop, least = lowest_bit(stops), FAR
-                stops &= stops - 1
+                stops = without_lowest(stops)
                 for step in range(STEPS):
                     least = min(least, cost_by(setup, chart, kinds, stop, step))
                 is_settled &= least == chart.to_go[stop]
@@ -250,13 +250,13 @@ def measure_traffic(setup: Record, chart: Chart, traffic: np.ndarray) -> None:
         stops = cells_equal(chart.to_go, MAX_STOPS, to_go)[0]
         while stops:
             stop, steps, ways = lowest_bit(stops), 0, 0
-            stops &= stops - 1
+            stops = without_lowest(stops)
             for step in range(STEPS if visits[stop] else 0):
                 is_cheapest = cost_by(setup, chart, kinds, stop, step) == to_go
                 steps, ways = steps | is_cheapest << step, ways + is_cheapest
             while steps:
                 step = lowest_bit(steps)
-                steps &= steps - 1
+                steps = without_lowest(steps)
                 visits[setup.board.step_end[stop, step]] += visits[stop] / ways
                 traffic[setup.board.spot_beside[stop, step // TURNS]] += visits[stop] / ways
 
@@ -285,7 +285,7 @@ def worst_spot(setup: Record, chart: Chart, spots: int, toll: int) -> tuple[int,
     worst, most = 0, -1.0
     while spots:
         spot = lowest_bit(spots)
-        spots &= spots - 1
+        spots = without_lowest(spots)
         harm = harm_of(setup, chart, cost, traffic, spot, toll)
         if harm > most:
             worst, most = spot, harm

@@ -1,11 +1,10 @@
 """The figures and boards of the maze, as text."""
 
 from tournament_env.games.maze.board import EMPTY, FAR, FOLD, GATE, PATH
-from tournament_env.games.maze.rules import FREE, Kind
-from tournament_env.kit.text import LINE_WIDTH, View, colour_name, columns, flowed
+from tournament_env.games.maze.rules import FREE, Choice, Kind
+from tournament_env.kit.text import LINE_WIDTH, Text, View, colour_name, columns, flowed
 
-ATTACKED = "is blocked"
-CODES = {
+CODES: dict[int, str] = {
     Kind.STRAIGHT: "st",
     Kind.CURVE: "cv",
     Kind.TEE: "te",
@@ -46,14 +45,14 @@ def player(view: View, seat: int) -> list[str]:
     way = "no way to G" if distance == FAR else f"{distance} step{'s' * (distance > 1)} from G"
     return [
         colour_name(1 + seat),
-        f"at {view.layout.board.stops[view.value('figure', seat)]}",
+        f"at {view.variant.board.stops[view.value('figure', seat)]}",
         way if distance else "on G",
         "STRANDED" if view.value("stranded", seat) else "",
     ]
 
 
 def boards(view: View) -> list[str]:
-    drawn = [_board(view, seat) for seat in range(view.layout.players)]
+    drawn = [_board(view, seat) for seat in range(view.variant.players)]
     across = max(1, (LINE_WIDTH + _GAP) // (max(map(len, drawn[0])) + _GAP))
     lines = []
     for first in range(0, len(drawn), across):
@@ -62,7 +61,7 @@ def boards(view: View) -> list[str]:
 
 
 def _board(view: View, seat: int) -> list[str]:
-    board = view.layout.board
+    board = view.variant.board
     marks = [list(row) for row in board.rows]
     for (row, column), content in zip(board.spots, view.row("boards", seat), strict=True):
         if content != FREE:
@@ -76,3 +75,17 @@ def _board(view: View, seat: int) -> list[str]:
     last_digits = [str(column % 10) for column in range(len(marks[0]))]
     rows = (line(number, cells, FOLD) for number, cells in enumerate(marks))
     return [f"    player_{seat}", line("", last_digits, " "), *rows]
+
+
+TEXT = Text(
+    codes=CODES,
+    player=player,
+    boards=boards,
+    questions={
+        Choice.OBSTACLE: "place an obstacle",
+        Choice.LAY: "lay the tile, or decline",
+        Choice.CLEAR: "clear an obstacle, or decline",
+        Choice.BLOCK: "block a board, or decline",
+    },
+    attacked="is blocked",
+)

@@ -2,57 +2,53 @@
 
 import numpy as np
 
-from tournament_env.compiled.bits import Cells
+from tournament_env.compiled.bits import NO_CELLS, Cells, either, is_any
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import scratch
-from tournament_env.engine.legal import first_choice
 from tournament_env.games.quintets import expert
 from tournament_env.games.quintets.observation import View, read
 from tournament_env.games.quintets.outlook import WHOLE_QUINTET, place_in_quintet, places_shown
 from tournament_env.games.quintets.rules import (
     ANNOUNCE,
     SPOIL,
+    Choice,
     Kind,
     can_be_spoiled,
     can_use,
 )
 from tournament_env.kit.bots import (
-    NO_CELLS,
     NO_MOVE,
     Bot,
     Idea,
     Turn,
     any_of,
     count_known,
-    either,
     explore,
     follows,
     forget_least_useful,
-    forget_oldest,
     holding,
-    is_any,
     legal_or_any,
     read_turn,
 )
-from tournament_env.kit.table import CARD_CODES, DECLINE, HOLE, NO_COLOUR, Decision
+from tournament_env.kit.table import CARD_CODES, DECLINE, HOLE, NO_COLOUR, Decision, first_choice
 
 
 @jitable
-def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, luck: np.uint64) -> int:
-    turn, view = read_turn(bot, setup, row, mask, luck), read(row, setup)
+def act(bot: int, setup: Record, row: np.ndarray, mask: np.ndarray, random_bits: np.uint64) -> int:
+    turn, view = read_turn(bot, setup, row, mask, random_bits), read(row, setup)
     known = scratch(CARD_CODES, np.int8)
     if bot >= Bot.EXPERT:
         count_known(turn.seen, known)
     if bot == Bot.RANDOM:
         action = NO_MOVE
-    elif turn.seen.decision == Decision.FORGET and follows(turn, Idea.KEEP_USEFUL):
-        worth = expert.rate_cards(setup, view, known, scratch(CARD_CODES, np.int8))
-        action = forget_least_useful(setup, turn, worth)
     elif turn.seen.decision == Decision.FORGET:
-        action = forget_oldest(setup, turn)
-    elif turn.seen.decision == Decision.SPOIL:
+        worth = scratch(CARD_CODES, np.int8)
+        if follows(turn, Idea.KEEP_USEFUL):
+            expert.rate_cards(setup, view, known, worth)
+        action = forget_least_useful(setup, turn, worth)
+    elif turn.seen.decision == Choice.SPOIL:
         action = first_choice(setup) + (DECLINE if bot == Bot.GREEDY else leader(setup, turn))
-    elif turn.seen.decision == Decision.ANNOUNCED_FLIP:
+    elif turn.seen.decision == Decision.FURTHER_FLIP:
         action = go_on_announcing(setup, turn, view)
     else:
         action = flip(setup, turn, view, known)

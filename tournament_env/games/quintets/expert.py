@@ -5,7 +5,7 @@ All seats draw on the same water, so a card that is shown and not taken is a gif
 
 import numpy as np
 
-from tournament_env.compiled.bits import Cells, count_bits, without
+from tournament_env.compiled.bits import NO_CELLS, Cells, count_bits, either, without
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.games.quintets.observation import View
 from tournament_env.games.quintets.outlook import blind_flip, places_known
@@ -17,7 +17,7 @@ from tournament_env.games.quintets.rules import (
     can_use,
     is_usable_fifth,
 )
-from tournament_env.kit.bots import NO_CELLS, UNSEEN, Idea, Turn, either, follows, holding
+from tournament_env.kit.bots import UNSEEN, Idea, Turn, follows, holding
 from tournament_env.kit.table import NO_COLOUR
 
 _MARGIN = 0.25  # Cards. A pass that gains less than this loses more in tempo.
@@ -49,7 +49,7 @@ def appeal(setup: Record, turn: Turn, view: View, known: np.ndarray, card: int) 
 def hiding_places(setup: Record, turn: Turn, view: View, known: np.ndarray) -> Cells:
     """Known cards whose flip does nothing, if a new card would serve the rivals more."""
     cells = NO_CELLS
-    if turn.luck % _FLIP_ANYWAY:
+    if turn.random_bits % _FLIP_ANYWAY:
         own, rivals = blind_flip(setup, turn.seen, view, known)
         if own + _MARGIN < rivals:
             for card in range(1, setup.faces + 1):
@@ -73,7 +73,7 @@ def announced_flips(turn: Turn, fitting: Cells, is_sure: bool, is_hopeless: bool
 
 
 @jitable
-def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> np.ndarray:
+def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) -> None:
     """A card is worth more the sooner it is needed, and a second copy waits a quintet longer."""
     for card in range(1, setup.faces + 1):
         kind, later = setup.kind[card], QUINTET * min(known[card] - 1, 3)
@@ -83,4 +83,3 @@ def rate_cards(setup: Record, view: View, known: np.ndarray, worth: np.ndarray) 
             worth[card] = 34 - later  # Fifth cards are rare.
         elif view.part[0] == Part.EGG and kind <= Kind.CLOSED_EGG and kind != Kind.AJAR_EGG:
             worth[card] = 27 - 2 * later if later < 15 else 0
-    return worth

@@ -31,6 +31,7 @@ from tournament_env.kit.features import (
     LATER,
     ONE,
     Described,
+    Features,
     OfFace,
     OfSeat,
     fixed,
@@ -59,7 +60,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
         out.seats[seat, POOL + view.pool[seat]] = ONE
         if setup.format == Format.MATCH:
             out.seats[seat, POINTS] = fixed(view.half_points[seat] / setup.players)
-        if seat == 0 and seen.decision == Decision.ANNOUNCED_FLIP:
+        if seat == 0 and seen.decision == Decision.FURTHER_FLIP:
             describe_announcement(seen, view, setup, out)
         elif seen.playing[seat]:
             describe_needs(view, setup, seat, out)
@@ -69,7 +70,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
             for seat in range(1 if can_be_spoiled(view, 0) else setup.players):
                 if can_be_spoiled(view, seat):
                     note_attack(out, seat, card, out.seats[seat, KNOWS_FIFTH] / ONE)
-        elif seen.decision != Decision.ANNOUNCED_FLIP and can_use(view, setup, 0, card):
+        elif seen.decision != Decision.FURTHER_FLIP and can_use(view, setup, 0, card):
             out.faces[card, OfFace.USABLE.value] = ONE
             out.faces[card, OfFace.URGENCY.value] = ONE * (setup.colour[card] != NO_COLOUR)
     out.choices[DECLINE, DECLINES] = out.choices[ANNOUNCE, ANNOUNCES] = ONE
@@ -125,3 +126,6 @@ def describe_outlook(
         own, rivals = blind_flip(setup, seen, view, known)
         out.faces[UNSEEN, OfFace.GAIN.value] = fixed(2 * own)
         out.faces[UNSEEN, OfFace.URGENCY.value] = fixed(2 * rivals)
+
+
+FEATURES = Features(describe)

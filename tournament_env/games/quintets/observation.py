@@ -6,10 +6,10 @@ import numpy as np
 
 from tournament_env.compiled.jit import Record, jitable
 from tournament_env.compiled.raw import copy, grid, part
-from tournament_env.games.quintets.rules import EGGS, FULL_POOL, LAKE_QUINTETS, Format, Kind
+from tournament_env.games.quintets.rules import CLOSED_EGGS, FULL_POOL, LAKE_QUINTETS, Format
 from tournament_env.kit.observation import Field
 from tournament_env.kit.table import COLOURS
-from tournament_env.kit.variant import Face, Variant
+from tournament_env.kit.variant import Variant
 
 
 def fields(variant: Variant) -> dict[str, Field]:
@@ -19,34 +19,37 @@ def fields(variant: Variant) -> dict[str, Field]:
         "part": Field(seats, 1),
         "pool": Field(seats, FULL_POOL),
         "quintets": Field(seats, LAKE_QUINTETS),
-        "spoiled": Field(seats, EGGS[Face(Kind.CLOSED_EGG)]),
+        "spoiled": Field(seats, CLOSED_EGGS),
         "colour": Field(seats, len(COLOURS)),
         "held": Field((*seats, LAKE_QUINTETS), 1),
         "part_place": Field(in_match, variant.players),
         "half_points": Field(in_match, 4 * variant.players),
-        "returned": Field((len(variant.deck) if format == Format.COMBINED else 0,), 1),
+        "returned": Field((variant.cells if format == Format.COMBINED else 0,), 1),
     }
 
 
 @jitable
-def write(game: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
+def write(state: Record, setup: Record, player: int, index: int, row: np.ndarray) -> None:
     """Write what is public of `player`, who sits `index` places after the observer."""
     at = setup.at
-    row[at.part + index] = game.part[player]
-    row[at.pool + index] = game.pool[player]
-    row[at.quintets + index] = game.quintets[player]
-    row[at.spoiled + index] = game.spoiled[player]
-    row[at.colour + index] = game.colour[player]
-    copy(row, at.held + index * LAKE_QUINTETS, game.held[player], LAKE_QUINTETS)
+    row[at.part + index] = state.part[player]
+    row[at.pool + index] = state.pool[player]
+    row[at.quintets + index] = state.quintets[player]
+    row[at.spoiled + index] = state.spoiled[player]
+    row[at.colour + index] = state.colour[player]
+    copy(row, at.held + index * LAKE_QUINTETS, state.held[player], LAKE_QUINTETS)
     if setup.format == Format.MATCH:
-        row[at.part_place + index] = game.part_place[player]
-        row[at.half_points + index] = game.half_points[player]
+        row[at.part_place + index] = state.part_place[player]
+        row[at.half_points + index] = state.half_points[player]
     elif setup.format == Format.COMBINED and index == 0:
-        copy(row, at.returned, game.returned, setup.cells)
+        copy(row, at.returned, state.returned, setup.cells)
 
 
 class View(NamedTuple):
-    """Named as in the game's record, so the rules' questions take it. The observer is seat 0."""
+    """An observation with the state's field names, so that bots can call rules such as `can_use`.
+
+    The observer is seat 0 in it.
+    """
 
     part: np.ndarray
     pool: np.ndarray

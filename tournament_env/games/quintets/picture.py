@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from tournament_env.games.quintets import text
 from tournament_env.games.quintets.rules import AJAR_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
 from tournament_env.kit import cards
-from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SLOT
+from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SMALL_SIDE
+from tournament_env.kit.picture import Picture
 from tournament_env.kit.scene import (
     FAINT,
     INK,
@@ -24,7 +25,7 @@ from tournament_env.kit.text import View
 
 _WATERS = ("#2b8fc9", "#1d70b0", "#14528f", "#0b356b")
 _DROP = (0, -20, 13, 0, 15, 8, 10, 17, 0, 20, -10, 17, -15, 8, -13, 0)
-_PITCH = SLOT + 4
+_PITCH = SMALL_SIDE + 4
 
 
 def glyph(kind: int, ink: str) -> Sequence[Shape]:
@@ -87,6 +88,9 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
         x, colour = 2 + _PITCH * position, view.value("colour", seat) * (kind >= Kind.CHAMPION)
         ink = INKS[colour] if is_held else FAINT
         if is_next and view.value("playing", seat):
-            shapes.append(box(x - 2, 0, SLOT + 4, SLOT + 4, MARK, radius=6))
-        shapes += cards.slot(x, 2, glyph(kind, ink), ink)
+            shapes.append(box(x - 2, 0, SMALL_SIDE + 4, SMALL_SIDE + 4, MARK, radius=6))
+        shapes += cards.small_card(x, 2, glyph(kind, ink), ink)
     return Scene(PANEL_WIDTH, _PITCH, tuple(shapes))
+
+
+PICTURE = Picture(glyph, status, panel)

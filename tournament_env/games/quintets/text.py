@@ -1,10 +1,17 @@
 """The pools and quintets of the second task, as text."""
 
-from tournament_env.games.quintets.rules import EGG_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
-from tournament_env.kit.text import View, bar, colour_name
+from tournament_env.games.quintets.rules import (
+    EGG_QUINTETS,
+    FULL_POOL,
+    LAKE_QUINTETS,
+    Choice,
+    Kind,
+    Part,
+)
+from tournament_env.kit.table import Decision
+from tournament_env.kit.text import Text, View, bar, colour_name
 
-ATTACKED = "has a pool spoiled"
-CODES = {
+CODES: dict[int, str] = {
     Kind.WATER_1: "w1",
     Kind.WATER_2: "w2",
     Kind.WATER_3: "w3",
@@ -36,5 +43,12 @@ def player(view: View, seat: int) -> list[str]:
     ]
 
 
-def boards(view: View) -> list[str]:
-    return []
+TEXT = Text(
+    codes=CODES,
+    player=player,
+    questions={
+        Decision.FURTHER_FLIP: "flip for an announced quintet",
+        Choice.SPOIL: "spoil a pool, or decline",
+    },
+    attacked="has a pool spoiled",
+)

@@ -1,7 +1,7 @@
 """The built-in memories, on the seen masks of a game's record.
 
-`game.age[bank, cell]` is a seen mask and its ages in one: UNKNOWN, or the flips since the card was
-seen. A seat reads the bank `game.bank[seat]`. That is its own, unless an earlier seat is bound to
+`state.age[bank, cell]` is a seen mask and its ages in one: UNKNOWN, or the flips since the card was
+seen. A seat reads the bank `state.bank[seat]`. That is its own, unless an earlier seat is bound to
 remember the very same cards, as under `perfect` or `last:K`; then the work is done once for both.
 A seat's spec is that of its role, so that a memory moves with its owner round the table.
 """
@@ -18,11 +18,11 @@ from tournament_env.compiled.lanes import LANES, load, nonzero, store, where
 from tournament_env.compiled.raw import fill
 from tournament_env.compiled.streams import Stream, draw, fraction
 from tournament_env.kit.memories.spec import Kind, MemorySpec
+from tournament_env.kit.table import MAX_CELLS
 
 UNKNOWN = -1
 MAX_AGE = 127
 EVERY_SEAT = 0b1111
-_LAST_RANK = 126
 _SAME_FOR_ALL = (Kind.PERFECT, Kind.NONE, Kind.LAST)
 
 SPEC = np.dtype(
@@ -31,7 +31,7 @@ SPEC = np.dtype(
 
 
 def spec_record(spec: MemorySpec) -> tuple[Any, ...]:
-    return spec.kind, min(spec.capacity, _LAST_RANK), spec.half_life, spec.notice
+    return spec.kind, min(spec.capacity, MAX_CELLS), spec.half_life, spec.notice
 
 
 def banks(specs: Sequence[MemorySpec], roles: np.ndarray) -> np.ndarray:
@@ -53,66 +53,66 @@ def fields(seats: int, cells: int) -> list[tuple[Any, ...]]:
 
 
 @jitable
-def spec_of(game: Record, setup: Record, seat: int) -> Record:
-    return setup.memories[game.role[seat]]
+def spec_of(state: Record, setup: Record, seat: int) -> Record:
+    return setup.memories[state.role[seat]]
 
 
 @jitable
-def knows(game: Record, setup: Record, seat: int, cell: int) -> bool:
-    """Whether the seat's observation shows this face-down card as it is."""
-    if spec_of(game, setup, seat).kind == Kind.MODEL:
-        return game.ledger[seat, cell] == game.cards[cell]
-    return game.age[game.bank[seat], cell] != UNKNOWN
+def believed_card(state: Record, setup: Record, seat: int, cell: int) -> int:
+    """The face-down card that the seat's observation shows in this cell, or 0 for none."""
+    if setup.any_model and spec_of(state, setup, seat).kind == Kind.MODEL:
+        return state.ledger[seat, cell]
+    return state.cards[cell] * (state.age[state.bank[seat], cell] != UNKNOWN)
 
 
 @jitable
-def begin_decision(game: Record, setup: Record, seat: int) -> None:
-    for start in range(0, len(game.dealt), LANES):
-        store(game.dealt, start, load(game.dealt, start) & ~(1 << seat))
-    if spec_of(game, setup, seat).kind == Kind.RECENT:
-        fill(game.age[seat], 0, len(game.dealt), UNKNOWN)
+def begin_decision(state: Record, setup: Record, seat: int) -> None:
+    for start in range(0, len(state.dealt), LANES):
+        store(state.dealt, start, load(state.dealt, start) & ~(1 << seat))
+    if spec_of(state, setup, seat).kind == Kind.RECENT:
+        fill(state.age[seat], 0, len(state.dealt), UNKNOWN)
 
 
 @jitable
-def count_flip(game: Record, setup: Record) -> None:
+def count_flip(state: Record, setup: Record) -> None:
     """Every memory grows one flip older."""
-    for seat in range(game.banks):
-        if game.bank[seat] == seat:
-            for start in range(0, len(game.dealt), LANES):
-                age = load(game.age[seat], start)
-                store(game.age[seat], start, age + ((age >= 0) & (age < MAX_AGE)))
-            if spec_of(game, setup, seat).kind == Kind.DECAY:
-                decay(game, setup, seat)
+    for seat in range(state.banks):
+        if state.bank[seat] == seat:
+            for start in range(0, len(state.dealt), LANES):
+                age = load(state.age[seat], start)
+                store(state.age[seat], start, age + ((age >= 0) & (age < MAX_AGE)))
+            if spec_of(state, setup, seat).kind == Kind.DECAY:
+                decay(state, setup, seat)
 
 
 @jitable
-def decay(game: Record, setup: Record, seat: int) -> None:
+def decay(state: Record, setup: Record, seat: int) -> None:
     """Each card is lost with the same chance. Drawing the gaps between losses takes few draws."""
-    half_life = spec_of(game, setup, seat).half_life
+    half_life = spec_of(state, setup, seat).half_life
     cell = -1.0
     while True:
-        cell += 1 + np.floor(-half_life * math.log2(fraction(draw(game.streams, Stream.MEMORY))))
+        cell += 1 + np.floor(-half_life * math.log2(fraction(draw(state.streams, Stream.MEMORY))))
         if cell >= setup.cells:
             return
-        game.age[seat, int(cell)] = UNKNOWN
+        state.age[seat, int(cell)] = UNKNOWN
 
 
 @jitable
-def see(game: Record, setup: Record, cell: int, flipper: int, just_flipped: bool) -> None:
+def see(state: Record, setup: Record, cell: int, flipper: int, just_flipped: bool) -> None:
     """A card is turned back."""
-    for seat in range(game.banks):
-        spec = spec_of(game, setup, seat)
-        if game.bank[seat] != seat or spec.kind == Kind.NONE:
+    for seat in range(state.banks):
+        spec = spec_of(state, setup, seat)
+        if state.bank[seat] != seat or spec.kind == Kind.NONE:
             continue
         if spec.kind == Kind.RECENT and seat == flipper and not just_flipped:
             continue
         can_miss = spec.notice < 1 and seat != flipper
-        if can_miss and fraction(draw(game.streams, Stream.MEMORY)) >= spec.notice:
+        if can_miss and fraction(draw(state.streams, Stream.MEMORY)) >= spec.notice:
             continue
         if spec.kind == Kind.LAST:
-            make_room(game.age[seat], game.ledger[seat], cell, spec.capacity)
+            make_room(state.age[seat], state.ledger[seat], cell, spec.capacity)
         else:
-            game.age[seat, cell] = 0
+            state.age[seat, cell] = 0
 
 
 @jitable
@@ -120,7 +120,7 @@ def make_room(ages: np.ndarray, ranks: np.ndarray, cell: int, capacity: int) -> 
     """Put the cell first in the ranks, and drop the card that falls past the capacity."""
     if capacity == 0:
         return
-    old_rank = ranks[cell] if ranks[cell] else _LAST_RANK + 1
+    old_rank = ranks[cell] if ranks[cell] else MAX_CELLS
     for start in range(0, len(ranks), LANES):
         rank = load(ranks, start)
         rank = rank + ((rank > 0) & (rank < old_rank))
@@ -132,10 +132,10 @@ def make_room(ages: np.ndarray, ranks: np.ndarray, cell: int, capacity: int) -> 
 
 
 @jitable
-def forget(game: Record, setup: Record, seat: int, cell: int) -> None:
-    game.age[seat, cell] = UNKNOWN
-    if spec_of(game, setup, seat).kind == Kind.LAST and game.ledger[seat, cell]:
-        ranks = game.ledger[seat]
+def forget(state: Record, setup: Record, seat: int, cell: int) -> None:
+    state.age[seat, cell] = UNKNOWN
+    if spec_of(state, setup, seat).kind == Kind.LAST and state.ledger[seat, cell]:
+        ranks = state.ledger[seat]
         old_rank = ranks[cell]
         ranks[cell] = 0
         for start in range(0, len(ranks), LANES):
@@ -144,32 +144,32 @@ def forget(game: Record, setup: Record, seat: int, cell: int) -> None:
 
 
 @jitable
-def clear(game: Record, setup: Record, cell: int) -> None:
+def clear(state: Record, setup: Record, cell: int) -> None:
     """A card has left the table."""
-    for seat in range(game.banks):
-        forget(game, setup, seat, cell)
+    for seat in range(state.banks):
+        forget(state, setup, seat, cell)
 
 
 @jitable
-def note_laid(game: Record, setup: Record) -> None:
-    """New cards lie in the cells of `game.laid`. Those were holes, or else the deal is fresh."""
+def note_laid(state: Record, setup: Record) -> None:
+    """New cards lie in the cells of `state.laid`. Those were holes, or else the deal is fresh."""
     laid = 0
-    for start in range(0, len(game.dealt), LANES):
-        is_laid = load(game.laid, start)
-        store(game.dealt, start, where(is_laid, EVERY_SEAT, load(game.dealt, start)))
+    for start in range(0, len(state.dealt), LANES):
+        is_laid = load(state.laid, start)
+        store(state.dealt, start, where(is_laid, EVERY_SEAT, load(state.dealt, start)))
         laid += count_bits(nonzero(is_laid))
     if laid == setup.cells:
-        fill(game.age, 0, game.age.size, UNKNOWN)
-        fill(game.ledger, 0, game.ledger.size, 0)
+        fill(state.age, 0, state.age.size, UNKNOWN)
+        fill(state.ledger, 0, state.ledger.size, 0)
 
 
 @jitable
-def is_over_capacity(game: Record, setup: Record, seat: int) -> bool:
+def is_over_capacity(state: Record, setup: Record, seat: int) -> bool:
     """Whether a seat that chooses what to forget has to."""
-    spec = spec_of(game, setup, seat)
+    spec = spec_of(state, setup, seat)
     if spec.kind != Kind.SLOTS:
         return False
     held = 0
-    for start in range(0, len(game.dealt), LANES):
-        held += count_bits(nonzero(load(game.age[seat], start) >= 0))
+    for start in range(0, len(state.dealt), LANES):
+        held += count_bits(nonzero(load(state.age[seat], start) >= 0))
     return held > spec.capacity

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from tournament_env.support.checks import unknown
+from tournament_env.support.checks import as_integer, literal, unknown
 from tournament_env.support.imports import REFERENCE
 
 MAX_LENGTH = 1000
@@ -50,10 +50,10 @@ def parse_memory(text: object) -> MemorySpec:
         spelled = ",".join([head, *modifiers])
         return MemorySpec(spelled, Kind.MODEL, model=head, arguments=arguments)
 
-    head, size = name.lower(), _literal(value)
+    head, size = name.lower(), literal(value)
     capacity, half_life = 0, math.inf
     if kind in (Kind.LAST, Kind.SLOTS):
-        if type(size) is not int or not 0 <= size <= MAX_CAPACITY:
+        if (size := as_integer(size)) is None or not 0 <= size <= MAX_CAPACITY:
             raise _malformed(text, f"K must be a whole number from 0 to {MAX_CAPACITY:,}")
         head, capacity = f"{head}:{size}", size
     elif kind == Kind.DECAY:
@@ -90,17 +90,8 @@ def _arguments(text: str, modifiers: list[str]) -> dict[str, Any]:
             raise _malformed(text, f"{modifier!r} is not of the form name=value")
         if key in arguments:
             raise _malformed(text, f"{key} is given twice")
-        arguments[key] = _literal(value)
+        arguments[key] = literal(value)
     return arguments
-
-
-def _literal(value: str) -> Any:
-    for number in (int, float):
-        try:
-            return number(value)
-        except ValueError:
-            continue
-    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 def _malformed(text: object, problem: str) -> ValueError:

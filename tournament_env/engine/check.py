@@ -1,0 +1,235 @@
+"""`te.check_game`: what must hold in every game, tried on anyone's."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tournament_env.compiled.faults import GameError, place_of
+from tournament_env.engine.games import Games
+from tournament_env.kit.bots import BOTS
+from tournament_env.kit.layout import Layout
+from tournament_env.kit.memories.seen import UNKNOWN
+from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.kit.registry import Task, find_game
+from tournament_env.kit.table import HOLE
+from tournament_env.support.checks import seed_or_entropy, whole_number
+
+MAX_GAMES = 10_000
+MEMORIES = ("perfect", "slots:6", "last:12", "decay:30")
+_PLAIN_STEPS = 100  # The clock in the game that is played as plain Python, which is slow.
+_BLUNDERS = 0.15  # The share of random actions, which take the games where no bot goes.
+_PROBE_EVERY = 4  # Decisions between the checks of secrecy, which cost more than the rest.
+
+
+def check_game(task: Task, games: int = 16, seed: int = 0, **options: Any) -> None:
+    """Play each of a game's variants, or only these options. Raise `ValueError` at the first fault.
+
+    It checks that cards are conserved, that no seat is shown a secret, that the mover always has a
+    legal action, that rewards sum to zero, that a seed repeats its games, that observations stay
+    within their bounds, and that the game's own bots choose legal actions.
+    """
+    game, seed = find_game(task), seed_or_entropy(seed)
+    games = whole_number("games", games, 1, MAX_GAMES)
+    variants = [options] if options else game.variants
+    # Plain Python comes first, since it needs no compiler and its errors have a line.
+    brief: dict[str, Any] = variants[0] | {"max_steps": _PLAIN_STEPS}
+    short = Layout(game, **brief)
+    plain = _Trial(short, 1, seed, is_plain=True)
+    plain.run()
+    plain.require_same(_Trial(short, 1, seed), "Compiled, it plays another game than in Python.")
+    for each in variants:
+        _Trial(Layout(game, **each), games, seed).run()
+
+
+class _Sight(NamedTuple):
+    observations: np.ndarray  # Of shape (games, seats, size).
+    masks: np.ndarray
+
+
+class _Trial:
+    """Some games, played to their ends by bots that blunder, with every position checked."""
+
+    def __init__(self, layout: Layout, count: int, seed: int, is_plain: bool = False) -> None:
+        self.layout, self.seed, self.is_plain = layout._encoded("index"), seed, is_plain
+        memories = [parse_memory(spec) for spec in MEMORIES[: layout.players]]
+        self.games = Games(self.layout, count, memories, seed=seed, is_plain=is_plain)
+        self.rows, self.random = self.games.all_rows, np.random.default_rng(seed)
+        self.actions: list[np.ndarray] = []
+        self.was_shown = np.zeros((count, layout.cells), np.bool_)
+
+    def require(self, holds: Any, fault: str) -> None:
+        if not np.all(holds):
+            options = ", ".join(
+                f"{name}={value!r:.30}" for name, value in self.layout.options.items()
+            )
+            raise self.layout.game.fault(
+                f"{fault} This was after {len(self.actions)} decisions, with seed {self.seed} and "
+                f"{options}."
+            )
+
+    def run(self) -> None:
+        try:
+            self._play()
+        except GameError:
+            raise
+        except Exception as error:
+            if not self.is_plain:  # Compiled code raises without a line, so find it in Python.
+                twin = _Trial(self.layout, len(self.rows), self.seed, is_plain=True)
+                twin.run()
+            cause = f"{type(error).__name__}: {error}"
+            raise GameError(
+                f"The game {self.layout.task!r} failed. {place_of(error)}: {cause}"
+            ) from error
+        twin = _Trial(self.layout, len(self.rows), self.seed, self.is_plain)
+        self.require_same(
+            twin, "It is not deterministic: the same seed and actions gave another game."
+        )
+
+    def require_same(self, twin: "_Trial", fault: str) -> None:
+        twin.games.reset(twin.rows)
+        for actions in self.actions:
+            twin.games.play(twin.rows, actions, once=True)
+        self.require(twin.games.records.tobytes() == self.games.records.tobytes(), fault)
+
+    def _play(self) -> None:
+        games, rows = self.games, self.rows
+        games.reset(rows)
+        self._check_start()
+        while True:
+            sight = self._look(games)
+            self._check_position(sight)
+            if games.are_over(rows).all():
+                break
+            actions, before = self._choose(sight), games.holding(games.records)
+            games.play(rows, actions, once=True)
+            self.actions.append(actions)
+            self._check_cards(before, actions)
+            if len(self.actions) % _PROBE_EVERY == 1:
+                self._check_secrecy(before, sight, actions)
+            self._note_shown(before, actions)
+        rewards = games.rewards(rows)
+        self.require(games.places(rows) > 0, "The game ended, and a seat has no place.")
+        self.require(np.isclose(rewards.sum(axis=1), 0), "The rewards do not sum to zero.")
+
+    def _look(self, games: Games) -> _Sight:
+        players, count = self.layout.players, len(self.rows)
+        seen = games.observe(np.repeat(self.rows, players), np.tile(np.arange(players), count))
+        return _Sight(*(each.reshape(count, players, -1) for each in seen))
+
+    def _check_position(self, sight: _Sight) -> None:
+        games, rows, layout = self.games, self.rows, self.layout
+        highs = layout.split(layout.high)
+        for name, values in layout.split(sight.observations).items():
+            is_within = (values >= 0) & (values <= highs[name])
+            self.require(
+                is_within, f"The field {name!r} is out of its bounds, 0 to {highs[name].max()}."
+            )
+        movers, is_over = games.movers(rows), games.are_over(rows)
+        self.require(is_over | ~games.are_out(rows)[rows, movers], "The mover is out of the game.")
+        self.require(sight.masks[rows, movers].any(axis=1), "The mover has no legal action.")
+        is_placed = games.places(rows) > 0
+        self.require(
+            is_over | ~is_placed.all(axis=1), "Every seat has a place, and the game goes on."
+        )
+        is_late = games.steps(rows) >= layout.max_steps
+        self.require(
+            is_over | ~is_late, "The clock has run out, and stop_clock did not end the game."
+        )
+
+    def _choose(self, sight: _Sight) -> np.ndarray:
+        """Every bot is asked in every position, and the last one's answers are mostly played."""
+        games, rows, random = self.games, self.rows, self.random
+        observations, masks = (each[rows, games.movers(rows)] for each in sight)
+        random_bits = random.integers(2**64, size=len(rows), dtype=np.uint64)
+        live, actions = rows[~games.are_over(rows)], np.zeros(len(rows), np.int64)
+        for name in self.layout.game.bot_names:
+            asked = np.empty(len(live), np.int64)
+            inputs = observations[live], masks[live], random_bits[live]
+            games.loops.ask_bot.run(int(BOTS[name]), games.setups, *inputs, asked)
+            is_inside = (asked >= 0) & (asked < self.layout.num_actions)
+            is_legal = is_inside & (masks[live, asked * is_inside] == 1)
+            self.require(is_legal, f"Its bot {name!r} chose an action that is not legal.")
+            actions[live] = asked
+        blunders = (masks * random.uniform(1, 2, masks.shape)).argmax(axis=1)
+        return np.where(random.random(len(rows)) < _BLUNDERS, blunders, actions)
+
+    def _flipped(self, before: Games, actions: np.ndarray) -> np.ndarray:
+        is_flip = np.arange(self.layout.cells) == actions[:, None]
+        return is_flip & ~before.are_over(self.rows)[:, None]
+
+    def _check_cards(self, before: Games, actions: np.ndarray) -> None:
+        games, rows, faces = self.games, self.rows, len(self.layout.faces)
+        was, now, changes = before.cards(rows), games.cards(rows), games.changes(rows)
+        is_fresh_deal = changes.laid.all(axis=1, keepdims=True)
+        is_explained = (
+            (was == now)
+            | changes.taken & (now == HOLE)
+            | changes.laid & (was == HOLE)
+            | is_fresh_deal
+        )
+        self.require(
+            is_explained,
+            "Cards are not conserved: one changed, and was not taken or laid with `table`.",
+        )
+        counts = (now[:, :, None] == 1 + np.arange(faces)).sum(axis=1)
+        is_counted = (counts == games.records["remaining"][:, :faces]).all() and (
+            counts.sum(axis=1) == games.records["on_table"]
+        ).all()
+        self.require(
+            is_counted, "Cards are not conserved: `remaining` is not what lies on the table."
+        )
+        paid = before.places(rows) > 0
+        self.require((games.rewards(rows) == before.rewards(rows))[paid], "A seat was paid twice.")
+
+    def _note_shown(self, before: Games, actions: np.ndarray) -> None:
+        self.was_shown |= self._flipped(before, actions)
+        self.was_shown &= ~self.games.changes(self.rows).laid
+
+    def _check_start(self) -> None:
+        """With the deck in another order, the same shuffle deals another table."""
+        twin = self.games.holding(self.games.records)
+        twin.setups = twin.setups.copy()
+        deck = twin.setups["deck"][0, : np.count_nonzero(self.layout.variant.deck)]
+        deck[:] = self.random.permutation(deck)
+        twin.reset(self.rows, self.seed)
+        self._require_alike(
+            self._look(self.games), self._look(twin), "a card that nobody has flipped"
+        )
+
+    def _check_secrecy(self, before: Games, sight: _Sight, actions: np.ndarray) -> None:
+        """Shuffle the secrets of the position before this decision, and make it again."""
+        twin, hint = before.holding(before.records), self.layout.variant.hint
+        is_secret = (
+            (twin.cards(self.rows) != HOLE) & ~self.was_shown & ~self._flipped(before, actions)
+        )
+        marks = self.layout.split(sight.observations[:, 0])[hint.field] != 0 if hint else is_secret
+        for row in self.rows:
+            for cells in map(
+                np.flatnonzero, (is_secret[row] & marks[row], is_secret[row] & ~marks[row])
+            ):
+                twin.records["cards"][row, cells] = self.random.permutation(
+                    twin.records["cards"][row, cells]
+                )
+        self._require_alike(sight, self._look(twin), "a card that nobody has flipped")
+        twin.play(self.rows, actions, once=True)
+        self._require_alike(
+            self._look(self.games), self._look(twin), "a card that nobody has flipped"
+        )
+
+        twin, seat = before.holding(before.records), int(self.random.integers(self.layout.players))
+        twin.records["age"][:, np.arange(twin.records["age"].shape[1]) != seat] = UNKNOWN
+        own, blinded = (
+            _Sight(*(each[:, seat] for each in both)) for both in (sight, self._look(twin))
+        )
+        self._require_alike(own, blinded, "what another seat remembers")
+
+    def _require_alike(self, first: _Sight, second: _Sight, secret: str) -> None:
+        one, other = self.layout.split(first.observations), self.layout.split(second.observations)
+        for name in one:
+            self.require(
+                one[name] == other[name],
+                f"It is not secret: the field {name!r} depends on {secret}.",
+            )
+        self.require(
+            first.masks == second.masks, f"It is not secret: the mask depends on {secret}."
+        )
