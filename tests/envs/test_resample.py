@@ -14,16 +14,6 @@ DECISIONS = (
     *("FLIP", "FORGET", "ANNOUNCED_FLIP", "SPOIL"),
     *("OBSTACLE", "LAY", "CLEAR", "BLOCK", "GAME_OVER"),
 )
-    "FLIP",
-    "FORGET",
-    "ANNOUNCED_FLIP",
-    "SPOIL",
-    "OBSTACLE",
-    "LAY",
-    "CLEAR",
-    "BLOCK",
-    "GAME_OVER",
-]
 PHASES = {
     "dragons": {"FLIP", "GAME_OVER"},
     "egg": {"FLIP", "SPOIL", "GAME_OVER"},
