@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tournament_env.arena.contests import benchmark_protocol as protocol
-from tournament_env.arena.contests import followed
-from tournament_env.arena.contests.followed import Followed
+from tournament_env.arena.contests import recall
+from tournament_env.arena.contests.ladder import ladder_for
 from tournament_env.arena.contests.match import Match, as_list, opponents_for
+from tournament_env.arena.contests.recall import RecallTracker
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
-from tournament_env.arena.reports import blocks
-from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent, signed
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.statistics import capacity
 from tournament_env.arena.statistics.tally import Estimate, Tally
@@ -66,8 +65,8 @@ def _matches(agent: Any, name: str, deals: str) -> list[Match]:
             raise ValueError(f"In the tier {name}: {error} Or name the tiers to play.") from error
         raise
     lineup = [entrant, *opponents_for(tier.opponents, layout)]
-    match = Followed(layout, lineup, tier.games, protocol.SEED, deals)
-    return [match, *capacity.ladder(resolve(protocol.BOT, layout), like=match)]
+    match = RecallTracker(layout, lineup, tier.games, protocol.SEED, deals)
+    return [match, *ladder_for(resolve(protocol.BOT, layout), like=match)]
 
 
 def _fits_any_tier(agent: Any) -> bool:
@@ -92,42 +91,6 @@ def _score(match: Match, tallies: Sequence[Tally]) -> dict[str, Any]:
         | match.solo(own)
         | curve.capacity(earned)
         | match.setting()
-        | {"opponents": match.opponents(), "taken_by_age": followed.curve(own, "taken_by_age")}
+        | {"opponents": match.opponents(), "taken_by_age": recall.curve(own, "taken_by_age")}
         | curve.summary()
     )
-
-
-def present(result: Result) -> list[Block]:
-    names, tiers = list(result["tiers"]), list(result["tiers"].values())
-    rows = [
-        [
-            name,
-            blocks.with_interval(tier, "score", "{:.3f}".format),
-            blocks.with_interval(tier, "win_rate", percent),
-            signed(tier["mean_reward"]),
-            capacity.capacity_text(tier, tier["flat_from"]),
-        ]
-        for name, tier in zip(names, tiers, strict=True)
-    ]
-    note = f"0 is {protocol.BOT}@none and 1 is {protocol.BOT}@perfect."
-    if not result["official"]:
-        note += f" Not official: that takes test deals and the memory {protocol.MEMORY}."
-    title = f"Memory benchmark v{result['protocol']}: {blocks.label(tiers[0])}"
-    columns = ["tier", "score [95%]", "wins [95%]", "reward", "equivalent capacity [95%]"]
-    taken = [tier["taken_by_age"] for tier in tiers]
-    return [
-        Table(title, columns, rows, note + blocks.forbidden_note(tiers)),
-        Plot("Scores", "score", [Series("", names, tiers, "score")], marks=[("perfect", 1)]),
-        *followed.present_curves(
-            "How often a needed card that had been shown was taken",
-            "flips since shown",
-            names,
-            taken,
-        ),
-        *(
-            capacity.curve_plot(
-                f"Equivalent capacity: {name}", tier, [("agent", tier["mean_reward"])]
-            )
-            for name, tier in zip(names, tiers, strict=True)
-        ),
-    ]

@@ -10,11 +10,8 @@ from tournament_env.arena.contests.match import (
     opponents_for,
 )
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
-from tournament_env.arena.reports import blocks
-from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, signed
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
-from tournament_env.arena.statistics import attacks
 from tournament_env.arena.statistics.tally import Tally
 from tournament_env.kit.registry import Task
 
@@ -61,28 +58,3 @@ def paired_difference(match: Match, first: Tally, second: Tally) -> dict[str, An
         gaps = first[column][:, 0] - second[column][:, 0]
         difference |= first.mean(gaps, (low - high, high - low)).named(name)
     return difference
-
-
-def present(result: Result) -> list[Block]:
-    entrants, difference = result["entrants"], result["difference"]
-    first, second = map(blocks.label, entrants)
-    low, high = difference["mean_reward_ci"]
-    verdict = (
-        "These games do not tell their rewards apart."
-        if low <= 0 <= high
-        else f"{first if low > 0 else second} earns the higher reward."
-    )
-    gaps = [
-        blocks.with_interval(difference, "win_rate", lambda share: f"{100 * share:+.1f}"),
-        blocks.with_interval(difference, "mean_reward", signed),
-        blocks.with_interval(difference, "mean_place", signed),
-    ]
-    title = f"Paired difference: {first} less {second}"
-    gap = Series("", ["difference"], [difference], "mean_reward")
-    return [
-        blocks.standings(blocks.setting_line(result), entrants, blocks.against(result)),
-        Table(title, ["wins, in points [95%]", "reward [95%]", "place [95%]"], [gaps], verdict),
-        attacks.table(entrants),
-        blocks.win_plot(entrants, result["options"]["players"]),
-        Plot(title, "difference in mean reward", [gap], marks=[("no difference", 0)]),
-    ]

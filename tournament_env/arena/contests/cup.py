@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.contests.match import MAX_GAMES, WIN_SCALE, Match, fill_seats, win_shares
+from tournament_env.arena.contests.match import MAX_GAMES, Match, fill_seats, win_shares
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
-from tournament_env.arena.reports import blocks
-from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
-from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.arena.statistics.tally import WIN_SCALE, Columns, Tally
 from tournament_env.engine.agents import AgentError, Entrant
 from tournament_env.games import CUP_TASKS
 from tournament_env.kit.layout import Layout
@@ -152,32 +150,3 @@ def _team(agent: Any, entrants: Sequence[Entrant]) -> Entrant:
     """The first task's entrant, under a name that stands for all three."""
     names = dict.fromkeys(entrant.name for entrant in entrants)
     return replace(entrants[0], name=agent if isinstance(agent, str) else " + ".join(names))
-
-
-def present(result: Result) -> list[Block]:
-    entrants = result["entrants"]
-    names = [each["agent"] + " (stateful)" * each["stateful"] for each in entrants]
-    rows = [
-        [
-            name,
-            blocks.with_interval(each, "win_rate", percent),
-            blocks.with_interval(each, "mean_points", "{:.2f}".format),
-            *(f"{each['tasks'][task]['mean_points']:.2f}" for task in TASKS),
-            f"{each['forbidden_actions']:,}",
-        ]
-        for name, each in zip(names, entrants, strict=True)
-    ]
-    title = f"{result['games']:,} cups on {result['deals']} deals, seed {result['seed']}"
-    note = (
-        f"Par is {percent(1 / len(names))} of cups. "
-        f"The clock ended {percent(result['timeouts'])} of games."
-    )
-    by_task = [
-        Series(task, names, [each["tasks"][task] for each in entrants], "mean_points")
-        for task in TASKS
-    ]
-    return [
-        Table(title, ["agent", "cups won [95%]", "points [95%]", *TASKS, "forbidden"], rows, note),
-        blocks.win_plot(entrants, len(names), names),
-        Plot("Points in each task", "mean points", by_task, marks=[("par", (len(names) + 1) / 2)]),
-    ]

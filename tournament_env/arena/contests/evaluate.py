@@ -4,17 +4,14 @@ from typing import Any
 
 from tournament_env.arena.contests.match import (
     ROW_COLUMNS,
-    WIN_SCALE,
     Match,
     entrants_for,
     fill_seats,
 )
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
-from tournament_env.arena.reports import blocks
-from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
-from tournament_env.arena.statistics import attacks
+from tournament_env.arena.statistics.tally import WIN_SCALE
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import Task
 
@@ -54,31 +51,3 @@ def evaluate(
         "seats": [tally.mean(wins, WIN_SCALE).named("win_rate") for wins in tally["seat_win"].T],
     }
     return runner.result(summary, rows, [match])
-
-
-def present(result: Result) -> list[Block]:
-    entrants, seats = result["entrants"], result["seats"]
-    players = len(entrants)
-    note = (
-        f"Par is {percent(1 / players)} of wins and a reward of 0. The clock ended "
-        f"{percent(result['timeouts'])} of games. Wins by seat: "
-        f"{', '.join(percent(seat['win_rate']) for seat in seats)}."
-    )
-    places = Table(
-        "Share of games in each place",
-        ["agent", *map(str, range(1, players + 1))],
-        [[blocks.label(each), *map(percent, each["places"])] for each in entrants],
-    )
-    by_seat = Series("", [f"seat {seat}" for seat in range(players)], seats, "win_rate")
-    return [
-        blocks.standings(blocks.setting_line(result), entrants, note),
-        blocks.win_plot(entrants, players),
-        Plot(
-            "Reward", "mean reward", blocks.by_entrant(entrants, "mean_reward"), marks=[("par", 0)]
-        ),
-        places,
-        attacks.table(entrants),
-        Plot(
-            "Wins by seat", "share of wins", [by_seat], marks=[("par", 1 / players)], is_share=True
-        ),
-    ]

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from tournament_env.arena.jobs.chunks import CHUNK_GAMES
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.statistics import attacks
-from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.arena.statistics.tally import REWARD_SCALE, WIN_SCALE, Columns, Tally
 from tournament_env.arena.stored import game_named
 from tournament_env.engine.agents import Entrant
 from tournament_env.engine.seating import Seating
@@ -22,9 +23,7 @@ from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
 from tournament_env.support.checks import seed_or_entropy, whole_number
 
-CHUNK_GAMES = 1200  # Whole deals at two, three and four players.
 MAX_GAMES = 1_000_000_000
-WIN_SCALE, REWARD_SCALE = (0, 1), (-1, 1)
 ROW_COLUMNS = ("place", "win", "reward", "forbidden", "timeout", "decisions", *attacks.ROW_COLUMNS)
 
 

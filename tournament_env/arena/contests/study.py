@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from tournament_env.arena.contests import followed
-from tournament_env.arena.contests.followed import FATES, Followed
+from tournament_env.arena.contests import recall
+from tournament_env.arena.contests.ladder import ladder_for, with_memory
 from tournament_env.arena.contests.match import Match, as_list, layout_for, opponents_for
+from tournament_env.arena.contests.recall import RecallTracker
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
-from tournament_env.arena.reports import blocks
-from tournament_env.arena.reports.blocks import Block, Plot, Series, Table, percent, signed
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.statistics import capacity
 from tournament_env.engine.agents import Entrant
@@ -50,10 +49,10 @@ def study(
         )
     seed = seed_or_entropy(seed)
     matches = [
-        Followed(layout, [_subject(item, player, layout), *field], games, seed, deals)
+        RecallTracker(layout, [_subject(item, player, layout), *field], games, seed, deals)
         for item in as_list(memories)
     ]
-    ladder = capacity.ladder(player, like=matches[0])
+    ladder = ladder_for(player, like=matches[0])
     for match in (*matches, ladder[0]):
         _refuse_state(match)
     tallies = runner.play([*matches, *ladder])
@@ -61,8 +60,8 @@ def study(
     entrants = [
         match.solo(tally)
         | curve.capacity(capacity.reward(tally))
-        | {name: followed.curve(tally, name) for name in ("recall_by_age", "recall_by_shown")}
-        | {"useful_cards": followed.fates(tally)}
+        | {name: recall.curve(tally, name) for name in ("recall_by_age", "recall_by_shown")}
+        | {"useful_cards": recall.fates(tally)}
         for match, tally in zip(matches, tallies, strict=False)
     ]
     about = {"agent": player.name, "opponents": matches[0].opponents(), "entrants": entrants}
@@ -84,7 +83,7 @@ def _subject(item: Any, player: Entrant, layout: Layout) -> Entrant:
             raise ValueError(f"Name the memory {other.name} by a string: 'module:Class'.") from None
         return other
     is_agent = model and hasattr(load_attribute(model, "memory"), "act")
-    return resolve(item, layout) if is_agent else capacity.with_memory(player, item)
+    return resolve(item, layout) if is_agent else with_memory(player, item)
 
 
 def _refuse_state(match: Match) -> None:
@@ -94,51 +93,3 @@ def _refuse_state(match: Match) -> None:
             "whatever its memory spec, so a study of capacity would say nothing about it. "
             "Measure it with `tournament benchmark`."
         )
-
-
-def present(result: Result) -> list[Block]:
-    entrants, flat_from = result["entrants"], result["flat_from"]
-    names = [blocks.label(each).removeprefix(f"{result['agent']}@") for each in entrants]
-    rows = [
-        [
-            name,
-            blocks.with_interval(each, "win_rate", percent),
-            blocks.with_interval(each, "mean_reward", signed),
-            capacity.capacity_text(each, flat_from),
-        ]
-        for name, each in zip(names, entrants, strict=True)
-    ]
-    note = (
-        f"Played by {result['agent']}. {blocks.against(result)} "
-        f"The curve of last:K is flat from K = {flat_from}."
-    )
-    columns = ["memory", "wins [95%]", "reward [95%]", "equivalent capacity [95%]"]
-    marks = [(name, each["mean_reward"]) for name, each in zip(names, entrants, strict=True)]
-
-    def recall(title: str, x_label: str, key: str) -> list[Block]:
-        return followed.present_curves(title, x_label, names, [each[key] for each in entrants])
-
-    return [
-        Table(blocks.setting_line(result), columns, rows, note + blocks.forbidden_note(entrants)),
-        blocks.win_plot(entrants, result["options"]["players"], names),
-        capacity.curve_plot("Equivalent capacity", result, marks),
-        *recall("Recall by a card's age", "flips since shown", "recall_by_age"),
-        *recall("Recall by the cards shown", "shown, still on table", "recall_by_shown"),
-        *_present_fates(names, [each["useful_cards"] for each in entrants]),
-    ]
-
-
-def _present_fates(names: list[str], shares: list[dict[str, Any]]) -> list[Block]:
-    title = "What came of flips while a useful card lay on the table"
-    series = [
-        Series(fate.replace("_", " "), names, [each[fate] for each in shares], "share")
-        for fate in FATES
-    ]
-    rows = [
-        [name, *(percent(each[fate]["share"]) if each[fate]["cases"] else "-" for fate in FATES)]
-        for name, each in zip(names, shares, strict=True)
-    ]
-    return [
-        Table(title, ["memory", *(each.name for each in series)], rows),
-        Plot("Why useful cards were missed", "share of those flips", series[1:], is_share=True),
-    ]

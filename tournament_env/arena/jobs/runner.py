@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
-from tournament_env.arena.contests.match import CHUNK_GAMES, Match
 from tournament_env.arena.jobs.checkpoint import Checkpoint
+from tournament_env.arena.jobs.chunks import CHUNK_GAMES, chunk_with
 from tournament_env.arena.jobs.executor import Executor
-from tournament_env.arena.reports.result import RESULT_FILE, Result
+from tournament_env.arena.reports.result import RESULT_FILE, Replayable, Result
 from tournament_env.arena.reports.rows import Rows
 from tournament_env.arena.statistics.tally import Columns, Tally
 from tournament_env.arena.stored import stamp
@@ -38,7 +38,7 @@ def _play(piece: tuple[Contest, range]) -> Columns:
 def _chunks(contests: Sequence[Contest]) -> Iterator[tuple[int, range]]:
     for index, contest in enumerate(contests):
         for start in range(0, contest.games, CHUNK_GAMES):
-            yield index, range(start, min(start + CHUNK_GAMES, contest.games))
+            yield index, chunk_with(start, contest.games)
 
 
 class Runner:
@@ -78,7 +78,7 @@ class Runner:
         return tallies
 
     def result(
-        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Match] = ()
+        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Replayable] = ()
     ) -> Result:
         result = Result(stamp("result", self._kind) | summary, rows, matches)
         if self._out is not None:

@@ -1,29 +1,31 @@
 """What every function of the arena returns."""
 
 import functools
-import importlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from tournament_env.arena.contests.match import Match
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.reports.blocks import Block, Table, as_text
+from tournament_env.arena.reports.kinds import KINDS
 from tournament_env.arena.reports.rows import Rows, write_rows
 from tournament_env.arena.stored import read_stamped, write_json
 from tournament_env.support.checks import one_of, whole_number
 from tournament_env.support.files import write_text
 
 RESULT_FILE = "result.json"
-KINDS = ("evaluate", "compare", "crossplay", "cup", "study", "benchmark")
+
+
+class Replayable(Protocol):
+    def replay(self, game: int) -> Replay: ...
 
 
 class Result(dict[str, Any]):
     """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
 
     def __init__(
-        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Match] = ()
+        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Replayable] = ()
     ) -> None:
         super().__init__(summary)
         self._rows, self._matches = rows, matches
@@ -63,9 +65,7 @@ class Result(dict[str, Any]):
         write_text(path, page(self, self._blocks()))
 
     def _blocks(self) -> list[Block]:
-        return importlib.import_module(f"tournament_env.arena.contests.{self['kind']}").present(
-            self
-        )
+        return KINDS[self["kind"]](self)
 
     def __str__(self) -> str:
         return "\n\n".join(as_text(block) for block in self._blocks() if isinstance(block, Table))

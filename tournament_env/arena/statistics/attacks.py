@@ -1,11 +1,9 @@
 """Each entrant's attacks and passes, as means over the games of a match."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.reports.blocks import Entry, Table, label, with_interval
 from tournament_env.arena.statistics.tally import Columns, Tally
 from tournament_env.engine.counts import ITSELF, Intent
 
@@ -37,24 +35,3 @@ def summary(tally: Tally, role: int) -> dict[str, Any]:
         "attacks": attacks,
         "passes": tally.mean(tally["passes"][:, role], _SCALE).named("mean"),
     }
-
-
-def table(entrants: Sequence[Entry]) -> Table:
-    def row(entrant: Entry) -> list[str]:
-        deliberate, chance = (entrant["attacks"][name] for name in _INTENTS)
-        return [
-            label(entrant),
-            with_interval(deliberate, "mean", "{:.2f}".format),
-            " / ".join(f"{mean:.2f}" for mean in deliberate["by_rank"]),
-            f"{chance['mean']:.2f}",
-            f"{deliberate['on_itself'] + chance['on_itself']:.2f}",
-            f"{entrant['passes']['mean']:.2f}",
-        ]
-
-    return Table(
-        "Attacks and passes in a game",
-        ["agent", "deliberate [95%]", "by victim's rank", "by chance", "on itself", "passes"],
-        [row(entrant) for entrant in entrants],
-        "Deliberate: with a card that it knew. Rank 1 is its leading rival. "
-        "A pass is a known card turned back.",
-    )

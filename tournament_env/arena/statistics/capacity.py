@@ -1,33 +1,16 @@
 """Equivalent capacity: the K at which a player with `last:K` earns as much."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.contests.match import REWARD_SCALE, Match
-from tournament_env.arena.reports.blocks import Entry, Plot, Series
-from tournament_env.arena.statistics.tally import Estimate, Tally, interval
-from tournament_env.engine.agents import Entrant
-from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.arena.statistics.tally import REWARD_SCALE, Estimate, Tally, interval
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
 # The curve is flat from the first K that is not clearly further behind a perfect memory than this
 # share of all that memory is worth.
 FLAT_WITHIN = 0.02
-
-
-def with_memory(entrant: Entrant, spec: str) -> Entrant:
-    memory = parse_memory(spec)
-    return replace(entrant, name=f"{entrant.name}@{memory.text}", memory=memory)
-
-
-def ladder(player: Entrant, like: Match) -> list[Match]:
-    """The player in the first entrant's place, with each memory from none to perfect."""
-    specs = ["none", *(f"last:{size}" for size in SIZES if size < like.layout.cells), "perfect"]
-    lineups = ([with_memory(player, spec), *like.entrants[1:]] for spec in specs)
-    return [Match(like.layout, lineup, like.games, like.seed, like.deals) for lineup in lineups]
 
 
 def reward(tally: Tally) -> Estimate:
@@ -80,17 +63,3 @@ class Curve:
         below = np.divide(level - lower, upper - lower, out=on_flats, where=upper > lower)
         sizes = np.diff(self._sizes[: len(curve)]) @ below.clip(0, 1)
         return np.where(level >= curve[-1], np.inf, sizes)
-
-
-def capacity_text(entry: Entry, flat_from: int) -> str:
-    value, low, high = (
-        f"above {flat_from}" if size == "above" else f"{size:.1f}"
-        for size in (entry["equivalent_capacity"], *entry["equivalent_capacity_ci"])
-    )
-    return f"{value} [{low}, {high}]"
-
-
-def curve_plot(title: str, summary: Entry, marks: Sequence[tuple[str, float]]) -> Plot:
-    points = summary["curve"]
-    series = Series("last:K", [point["k"] for point in points], points, "mean_reward")
-    return Plot(title, "mean reward", [series], "K, the cards remembered", marks)

@@ -10,17 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.contests.match import WIN_SCALE, Match
-from tournament_env.arena.reports.blocks import (
-    Block,
-    Entry,
-    Plot,
-    Series,
-    Table,
-    percent,
-    with_interval,
-)
-from tournament_env.arena.statistics.tally import Columns, Tally
+from tournament_env.arena.contests.match import Match
+from tournament_env.arena.statistics.tally import WIN_SCALE, Columns, Tally
 from tournament_env.engine.games import Games
 from tournament_env.kit.table import HOLE
 
@@ -105,7 +96,7 @@ class _Position:
         counts["taken_by_age"][self.rows, _bin(freshest, AGES), is_taken] += was_shown
 
 
-class Followed(Match):
+class RecallTracker(Match):
     """Plays the very games that `Match` does. A curve's counts end in an axis of (no, yes)."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -152,22 +143,3 @@ def fates(tally: Tally) -> dict[str, Any]:
     """Of the flips made while a useful card lay on the table, the share that ended each way."""
     counts = tally["fates"]
     return {fate: _share(tally, counts[:, i], counts.sum(axis=1)) for i, fate in enumerate(FATES)}
-
-
-def _bin_name(entry: Entry) -> str:
-    low, high = entry["from"], entry["to"]
-    return f"{low}+" if high is None else str(low) if low == high else f"{low}-{high}"
-
-
-def present_curves(
-    title: str, x_label: str, names: Sequence[str], curves: Sequence[Sequence[Entry]]
-) -> list[Block]:
-    bins = [points for points in zip(*curves, strict=True) if any(p["cases"] for p in points)]
-    labels = [_bin_name(points[0]) for points in bins]
-    rows = [
-        [label, *(with_interval(point, "share", percent) for point in points)]
-        for label, points in zip(labels, bins, strict=True)
-    ]
-    series = [Series(name, labels, [at[i] for at in bins], "share") for i, name in enumerate(names)]
-    plots = [Plot(title, "share", series, x_label, is_share=True)] if bins else []
-    return [*plots, Table(f"{title} [95%]", [x_label, *names], rows)]
