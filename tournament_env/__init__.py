@@ -14,6 +14,7 @@ from tournament_env.games import TASKS
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import tasks
 from tournament_env.policies.names import make_agent
+from tournament_env.policies.solution import solve
 
 if TYPE_CHECKING:
     from tournament_env.arena.contests.benchmark import benchmark
@@ -43,6 +44,7 @@ __all__ = [
     "make_agent",
     "register",
     "sb3_env",
+    "solve",
     "study",
     "tasks",
 ]

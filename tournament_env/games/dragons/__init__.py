@@ -6,6 +6,7 @@ from tournament_env.games.dragons import bots, observation, rules, text
 from tournament_env.kit.features import Features
 from tournament_env.kit.game import Game
 from tournament_env.kit.picture import Picture
+from tournament_env.kit.solver import Solver
 
 
 def _picture() -> Picture:
@@ -18,6 +19,12 @@ def _features() -> Features:
     from tournament_env.games.dragons.features import FEATURES
 
     return FEATURES
+
+
+def _solver() -> Solver:
+    from tournament_env.games.dragons.solver import SOLVER
+
+    return SOLVER
 
 
 DRAGONS = Game(
@@ -46,4 +53,5 @@ DRAGONS = Game(
     rules_for_people=Path(__file__).with_name("rules.txt"),
     load_picture=_picture,
     load_features=_features,
+    load_solver=_solver,
 )

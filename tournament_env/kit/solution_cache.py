@@ -1,0 +1,118 @@
+"""A solver's table of values on disk, computed once and then mapped into memory.
+
+Processes that map one file share its memory. A file holds MAGIC, the SHA-256 of the values, and
+then the values as little-endian float32. As with the rest of the cache, a file that is damaged or
+cannot be written is done without.
+"""
+
+import contextlib
+import hashlib
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import filelock
+import numpy as np
+import psutil
+
+from tournament_env.compiled import cache
+from tournament_env.support import files
+
+VALUE = np.dtype("<f4")
+MAGIC = b"tournament-env values, format 1\n"
+MAX_BYTES = 4_000_000_000
+_HEADER_BYTES = len(MAGIC) + hashlib.sha256().digest_size
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def folders() -> list[Path]:
+    """The user's cache comes first, since nobody would look for so large a file in a package."""
+    return [folder / "solutions" for folder in reversed(cache.folders())]
+
+
+def gigabytes(count: int) -> str:
+    return f"{count / 1e9:.2f} GB"
+
+
+def load_or_compute(
+    name: str, key: str, size: int, compute: Callable[[np.ndarray], None]
+) -> np.ndarray:
+    """`size` values, which `compute` writes into an array of zeros unless they are stored.
+
+    `name` says which game they are for, and `key` is a hash of the code that they depend on.
+    """
+    paths = [folder / f"{name}.{key}.values" for folder in folders()]
+    if (values := _load(paths, size)) is not None:
+        return values
+    with _only_process(name):
+        # Another process may have stored them while this one waited.
+        if (values := _load(paths, size)) is not None:
+            return values
+        values = _allocate(size)
+        compute(values)
+        stored = _load(paths, size) if _store(paths, name, values) else None
+    return values if stored is None else stored
+
+
+def _load(paths: list[Path], size: int) -> np.ndarray | None:
+    for path in paths:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            header = file.read(_HEADER_BYTES)
+            is_intact = header == MAGIC + hashlib.file_digest(file, "sha256").digest()
+            if is_intact and file.tell() == _HEADER_BYTES + size * VALUE.itemsize:
+                return np.asarray(np.memmap(file, VALUE, "r", _HEADER_BYTES))
+    return None
+
+
+@contextlib.contextmanager
+def _only_process(name: str) -> Iterator[None]:
+    """Wait for any other process that is solving this game. The lock ends if its holder dies."""
+    with contextlib.ExitStack() as held:
+        for folder in folders():
+            with contextlib.suppress(OSError, NotImplementedError):
+                folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(filelock.FileLock(folder / f"{name}.lock"))
+                break
+        yield
+
+
+def _free_bytes() -> int:
+    limits = [psutil.virtual_memory().available]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def _allocate(size: int) -> np.ndarray:
+    needed, free = size * VALUE.itemsize, _free_bytes()
+    with contextlib.suppress(MemoryError):
+        if needed <= free:
+            return np.zeros(size, VALUE)
+    raise ValueError(
+        f"Solving this game takes {gigabytes(needed)} of memory, which this process cannot get "
+        f"({gigabytes(free)} is free). Free some, or choose options that make the deck smaller."
+    )
+
+
+def _store(paths: list[Path], name: str, values: np.ndarray) -> bool:
+    """It uses plain writes, because a write through a memory map crashes on a full disk."""
+    for path in paths:
+        try:
+            # These were made by other code, or left half written by a process that was killed.
+            for pattern in (f"{name}.*.values", f"{files.DRAFT}*-{name}.*.values"):
+                for outdated in path.parent.glob(pattern):
+                    outdated.unlink(missing_ok=True)
+            with files.atomic(path) as draft, open(draft, "wb") as file:
+                file.write(MAGIC + hashlib.sha256(values.data).digest())
+                file.write(values.data)
+            return True
+        except OSError as error:
+            reason = error.strerror
+    warnings.warn(
+        f"The solution could not be stored in {paths[-1].parent}: {reason}. Each process will "
+        f"solve the game again. Set NUMBA_CACHE_DIR to a folder with {gigabytes(values.nbytes)} "
+        "free.",
+        stacklevel=2,
+    )
+    return False

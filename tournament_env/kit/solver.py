@@ -1,0 +1,62 @@
+"""What shared code asks of a game's exact solver, which `Game.load_solver` returns.
+
+A solver is for two players with perfect memory, to whom every card that was shown is known.
+"""
+
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from tournament_env.kit.layout import Layout
+
+Progress = Callable[[int, int], None]
+
+
+class Move(IntEnum):
+    """The kinds of flip. Of two flips with the same value, perfect play makes the earlier kind.
+
+    A pass has to come last. It often ties with the best other move, but only because that move can
+    still be made a turn later, and a player who put it off for ever would never get its value.
+    """
+
+    TAKE = 0
+    ATTACK = 1
+    BLIND_FLIP = 2
+    PASS = 3
+
+
+class Flips(NamedTuple):
+    """What each flip is, in arrays of shape (positions, cells), whatever the mask allows."""
+
+    values: np.ndarray  # The mover's expected reward if both play perfectly after it, or NaN.
+    moves: np.ndarray  # Each is a Move.
+
+
+class Solved(Protocol):
+    @property
+    def value(self) -> float:
+        """The first seat's expected reward."""
+
+    @property
+    def positions(self) -> int: ...
+
+    def flips(self, fields: Mapping[str, np.ndarray]) -> Flips:
+        """`fields` are a batch of either seat's observations, as `Layout.split` gives them.
+
+        They lie within the observation space. One that no game reaches is a ValueError.
+        """
+
+
+class Solver(Protocol):
+    @property
+    def scope(self) -> str:
+        """The options that it can solve, in words that follow the task's name."""
+
+    def obstacle(self, layout: "Layout") -> str:
+        """Why it cannot solve this game, as a clause, or "" if it can. It answers at once."""
+
+    def solve(self, layout: "Layout", progress: Progress) -> Solved:
+        """Agents are made often, so this is cheap after the first call for a game."""
