@@ -17,6 +17,7 @@ from tournament_env.kit.bots import BOTS
 from tournament_env.kit.features import Features
 from tournament_env.kit.observation import Field
 from tournament_env.kit.picture import Picture
+from tournament_env.kit.solver import Solver
 from tournament_env.kit.table import Fields
 from tournament_env.kit.text import Text
 from tournament_env.kit.variant import Variant
@@ -102,7 +103,7 @@ class Game:
     rules_for_people: Path | None = None
     load_picture: Callable[[], Picture] = Picture
     load_features: Callable[[], Features] | None = None
-    load_solver: Callable[[], Any] | None = None
+    load_solver: Callable[[], Solver] | None = None
 
     def __post_init__(self) -> None:
         frames = (f for f in traceback.extract_stack()[::-1] if not _is_plumbing(f.filename))

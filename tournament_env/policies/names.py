@@ -8,6 +8,7 @@ from tournament_env.engine.agents import Agent, Entrant
 from tournament_env.kit.bots import BOTS
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.policies.optimal import OPTIMAL, optimal_entrant
 from tournament_env.policies.restrained import Restrained, split_restraint
 from tournament_env.policies.trained import load_agent, shipped_agents
 from tournament_env.support.checks import one_of, unknown
@@ -39,6 +40,8 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
             one_of(f"bot for {layout.task}", base.lower(), layout.game.bot_names)
             spec = "perfect" if memory is None else memory
             return Entrant(name, parse_memory(spec), bot=BOTS[base.lower()])
+        if base.lower() == OPTIMAL:
+            return optimal_entrant(name, layout, memory)
         factory = _find_factory(base, layout)
     else:
         raise ValueError(
@@ -77,4 +80,4 @@ def _find_factory(name: str, layout: Layout) -> Any:
         return load_agent(Path(folder), layout, name)
     if REFERENCE.fullmatch(name):
         return load_attribute(name, "agent")
-    raise unknown("agent", name, [*BOTS, *shipped, "a run's folder", "module:attribute"])
+    raise unknown("agent", name, [*BOTS, OPTIMAL, *shipped, "a run's folder", "module:attribute"])
