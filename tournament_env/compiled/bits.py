@@ -81,7 +81,8 @@ def write_members(row: np.ndarray, first: int, cells: int, members: Cells) -> No
 
 @jitable
 def has(cells: Cells, cell: int) -> bool:
-    return ((cells[0] if cell < WORD else cells[1]) >> (cell % WORD)) & 1 != 0
+    is_high = -wide(cell >= WORD)  # Arithmetic leaves no branch to guess.
+    return ((cells[1] & is_high | cells[0] & ~is_high) >> (cell % WORD)) & 1 != 0
 
 
 @jitable

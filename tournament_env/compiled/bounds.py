@@ -4,10 +4,12 @@ With a range, it drops the test for a negative index and unrolls short loops. A 
 is a constant, so one source compiles to a general loop or to one made for a single variant.
 """
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 from numba import types
+from numba.core.errors import TypingError
 from numba.extending import lower_getattr_generic, models, register_model
 from numba.np.arrayobj import record_getattr
 
@@ -23,7 +25,17 @@ class BoundedRecord(types.Record):
             kind = BoundedRecord(field.type, inner) if isinstance(inner, Mapping) else field.type
             fields.append((name, {"type": kind, "offset": field.offset}))
         super().__init__(fields, record.size, record.aligned)
-        self.name += repr(self.ranges)
+        # numba formats a type thousands of times while compiling, and the full name is pages long.
+        identity = hashlib.sha256(f"{self.name}{self.ranges}".encode()).hexdigest()
+        self.name = f"Record_{identity[:24]}"
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def typeof(self, key: str) -> Any:
+        if key not in self.fields:
+            raise TypingError(f"The record has no field {key!r}.")
+        return super().typeof(key)
 
 
 register_model(BoundedRecord)(models.RecordModel)

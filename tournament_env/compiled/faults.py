@@ -3,18 +3,18 @@
 import re
 import traceback
 from pathlib import Path
+from types import CodeType
+
+from numba.core import event
 
 _PACKAGE = str(Path(__file__).parents[1])
-_NOT_THE_USERS = re.compile(r"[/\\](numba|numpy|llvmlite)[/\\]|^<(string|frozen)|^unknown")
-_PLACE = re.compile(r'File "(.+?)", line (\d+)|During: .* at (.+?) \((\d+)\)')
-_FILLER = re.compile(
-    r"Failed in |Rejected as |Of which |- Of which |Overload |With argument|There are \d+ cand"
-    r"|raised from |During:|File \"|<source|\^|\w*Error: Failed in |>>> <?function|Pass \w+"
-)
-_ADVICE = {
+_LIBRARY = re.compile(r"[/\\](numba|numpy|llvmlite)[/\\]|^<(string|frozen)")
+_HINTS = {
     "Untyped global name": "Mark each function that a rule calls with @jitable.",
-    "NRT required": "A rule cannot allocate. Keep arrays in the state, or use scratch().",
+    "Cannot bind": "Its arguments are not those that the function takes.",
+    "has no field": "Add it to the game's state_fields or setup_fields.",
 }
+_GENERAL_HINT = "Rules use numbers, loops and the records' arrays, and cannot allocate."
 
 
 class GameError(ValueError):
@@ -22,29 +22,47 @@ class GameError(ValueError):
 
 
 def _is_users(file: str) -> bool:
-    return not file.startswith(_PACKAGE) and not _NOT_THE_USERS.search(file)
+    return not file.startswith(_PACKAGE) and not _LIBRARY.search(file)
 
 
-def compile_failure(subject: str, error: Exception) -> GameError:
-    """numba nests a report for each caller, with the innermost place and the cause first."""
-    report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    found = ((match[1] or match[3], match[2] or match[4]) for match in _PLACE.finditer(report))
-    places = [(str(Path(file).resolve()), line) for file, line in found if "<" not in file]
-    file, line = next((place for place in places if _is_users(place[0])), ("", ""))
-    lines = [each.strip() for each in report.splitlines()]
-    causes = [each for each in lines if each and not _FILLER.match(each)] or [repr(error)]
-    # Each caller repeats this line, so the last is about the call that numba could not make.
-    calls = [index for index, each in enumerate(causes) if each.startswith("No implementation")]
-    cause = causes[0]
-    if calls:
-        last = causes[calls[-1] + 1 :]
-        is_ours = "register_jitable" in causes[calls[-1]] or "<function" in causes[calls[-1]]
-        inner = last[1:] if last and last[0].startswith(">>>") else last
-        cause = inner[0] if is_ours and inner else f"numba cannot make the call {last[0][4:]}"
-    cause = re.sub(r"(Bounded)?Record\(.*", "a record", cause)
-    advice = "".join(f" {text}" for key, text in _ADVICE.items() if key in report)
-    place = f"{file}, line {line}: " if file else ""
-    return GameError(f"numba cannot compile {subject}. {place}{cause:.300}{advice}")
+class Culprit(event.Listener):
+    """Watches a compilation for the innermost function of a user's that fails.
+
+    numba reports the failure again for each caller, which comes to pages.
+    """
+
+    def __init__(self) -> None:
+        self._found: tuple[CodeType, BaseException] | None = None
+        self._has_failed_callee: list[bool] = []  # For each function that is being compiled.
+
+    def on_start(self, _: event.Event) -> None:
+        self._has_failed_callee.append(False)
+
+    def on_end(self, ended: event.Event) -> None:
+        is_explained = self._has_failed_callee.pop()
+        code, error = ended.data["dispatcher"].py_func.__code__, ended._exc_details
+        if error is not None and not is_explained and _is_users(code.co_filename):
+            self._found, is_explained = (code, error[1]), True
+        if error is not None and is_explained and self._has_failed_callee:
+            self._has_failed_callee[-1] = True
+
+    def failure(self, subject: str, outermost: Exception) -> GameError:
+        code, error = self._found or (None, outermost)
+        report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        lines = [line.strip() for line in report.splitlines() if line.strip()] or [repr(error)]
+        cause = next((line for line in lines if not line.startswith("Failed in")), lines[0])
+        if call := re.search(r"^ *>>> (.*)", report, re.MULTILINE):
+            cause = f"There is no compiled form of {call[1]}"
+        if named := re.search(r"(Untyped global name|The record has no field) '\w+'", report):
+            cause = named[0]  # It may lie in a function that this one calls.
+        cause = re.sub(r"Record_\w{24}", "record", cause.partition(" Raised from")[0]).rstrip(".")
+        hint = next((text for key, text in _HINTS.items() if key in report), _GENERAL_HINT)
+        place = ""
+        if code is not None:
+            name = re.escape(Path(code.co_filename).name)
+            found = re.search(rf'{name}(?:", line | \()(\d+)', report)
+            place = f"{code.co_filename}, line {found[1] if found else code.co_firstlineno}: "
+        return GameError(f"numba cannot compile {subject}. {place}{cause:.300}. {hint}")
 
 
 def place_of(error: BaseException) -> str:

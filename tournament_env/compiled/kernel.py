@@ -1,21 +1,24 @@
 """Loops that Python calls: compiled at their first call, or read from the cache."""
 
+import contextlib
 import functools
+import gc
 import hashlib
 import pickle
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numba
 from numba.core import event, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 
 from tournament_env.compiled import cache, functions, plain
 from tournament_env.compiled.bounds import BoundedRecord, Bounds
-from tournament_env.compiled.faults import compile_failure
+from tournament_env.compiled.faults import Culprit
 from tournament_env.compiled.fingerprint import fingerprint
 from tournament_env.compiled.functions import HasFunctions
 from tournament_env.compiled.jit import OPTIONS
@@ -51,6 +54,19 @@ class _OneFile(NullCache):
     def save_overload(self, _: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # Such code holds this process's addresses.
             cache.write(self._name, serialize.dumps(result._reduce()))
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes millions of objects that stay alive, and scanning them takes a tenth of
+    its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Kernel:
@@ -99,13 +115,13 @@ class Kernel:
         function.__qualname__, dispatcher._cache = name, _OneFile(f"{name}.nbc")
 
         notice = _Notice(f"{self._subject} ({source.__name__.replace('_', ' ')})")
+        culprit, listen = Culprit(), functools.partial(event.install_listener, "numba:compile")
         try:
-            with event.install_listener("numba:compile", notice):
+            # Under the lock, the listeners cannot hear another thread's compilation.
+            with global_compiler_lock, listen(notice), listen(culprit), _without_collection():
                 entry_point = dispatcher.compile(signature)
         except Exception as error:
-            failure = compile_failure(self._subject, error)
-            failure.__context__ = error  # It is there for a debugger, and is not printed.
-            raise failure from None
+            raise culprit.failure(self._subject, error) from None
         self._dispatcher = dispatcher  # It owns the machine code.
         self.run = functools.partial(entry_point, *self._owner)
         return self.run(*arguments)

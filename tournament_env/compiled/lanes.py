@@ -12,10 +12,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import (
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+)
 
 from tournament_env.compiled import plain
-from tournament_env.compiled.jit import INLINED, primitive
+from tournament_env.compiled.jit import primitive
 from tournament_env.compiled.raw import address, is_bytes
 
 LANES = plain.LANES
@@ -147,16 +152,13 @@ def _is_short(builder: Any, count: Any) -> Any:
 
 
 def _define(symbol: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
-    @intrinsic
-    def combine(_: Any, left: Any, right: Any) -> Any:
-        def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return emit(builder, values[0], _spread(context, builder, right, values[1]))
+    @type_callable(symbol)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: _lanes if left == _lanes else None
 
-        return _lanes(_lanes, right), build
-
-    @overload(symbol, jit_options=INLINED, strict=False)
-    def on_lanes(left: Any, right: Any) -> Any:
-        return (lambda left, right: combine(left, right)) if left == _lanes else None
+    @lower_builtin(symbol, _LanesType, types.Any)
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, values[0], _spread(context, builder, signature.args[1], values[1]))
 
 
 def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:

@@ -11,6 +11,12 @@ from numba.core.compiler import Compiler
 
 
 class _LeanLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _finalize_specific(self) -> None:
+        """This would make machine code, of which these functions have none."""
+
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()
         for module, linkage in (

@@ -91,7 +91,7 @@ class Batch(OwnsArrays):
         """Deal every row's next game, or only where `where` is true. A seed starts them afresh."""
         games = self._games
         rows = games.all_rows if where is None else self._rows("where", where)
-        games.reset(rows, seed)
+        games.reset(rows, seed, self._loops)
         nothing = np.full(self.num_games, NO_ACTION, np.int64)
         return self._step(nothing, np.zeros(self.num_games, np.bool_), None)
 

@@ -1,6 +1,6 @@
 """One game's start and one decision: where the rules, the memories and the clock meet."""
 
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import zero_from
 from tournament_env.compiled.streams import STREAMS, Stream, branch, draw
 from tournament_env.engine.events import note_action, note_outcome
@@ -40,7 +40,7 @@ def decide(game: Game, state: Record, setup: Record, action: int) -> int:
     if is_move:
         make_move(game, state, setup, action)
     else:
-        seen.forget(state, setup, seat, action - setup.cells)
+        seen.forget(state, setup, wide(seat), action - setup.cells)
     note_outcome(state)
     if setup.max_passes != NO_LIMIT and is_move and not state.showing:
         state.passes[seat] = state.passes[seat] + 1 if state.event.passed else 0
@@ -64,7 +64,7 @@ def make_move(game: Game, state: Record, setup: Record, action: int) -> None:
     for index in range(state.turned_back):
         seen.see(state, setup, state.face_up[index], seat, state.face_up[index] == action)
     for index in range(state.taken):
-        seen.clear(state, setup, state.face_up[index])
+        seen.clear(state, setup, wide(state.face_up[index]))
     if state.any_laid:
         seen.note_laid(state, setup)
 
@@ -79,6 +79,8 @@ def make_move(game: Game, state: Record, setup: Record, action: int) -> None:
 @jitable
 def check_question(state: Record, setup: Record) -> None:
     """The engine uses these as indices, so a faulty rule must not get past this."""
+    if not setup.checks_rules:
+        return
     is_sound = (0 <= state.mover < setup.players) & (0 <= state.showing <= setup.max_face_up)
     for index in range(state.offered):
         is_sound &= table.first_choice(setup) + state.offers[index] < setup.num_actions

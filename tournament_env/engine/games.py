@@ -12,7 +12,7 @@ from tournament_env.compiled.streams import Stream
 from tournament_env.engine import actions as action_names
 from tournament_env.engine.counts import COUNTS
 from tournament_env.engine.events import Events, events_of
-from tournament_env.engine.loops import ENCODE_ONEHOT, NO_ACTION, loops_for
+from tournament_env.engine.loops import ENCODE_ONEHOT, NO_ACTION, Loops, loops_for
 from tournament_env.engine.models import Model
 from tournament_env.engine.records import NO_BOT, new_setup, new_states, state_dtype
 from tournament_env.engine.standings import Standings
@@ -87,12 +87,15 @@ class Games(Standings, OwnsArrays):
         """A 32-bit seed for a role's `"memory"` or `"agent"`, from which no deal can be derived."""
         return int(self._key(("memory", "agent").index(user), role, int(self.series[0]))) >> 32
 
-    def reset(self, rows: np.ndarray, seed: int | None = None) -> None:
-        """Deal these rows' next games or, given a seed, their first. Checks the seed."""
-        self.deal(rows, seed)
+    def reset(self, rows: np.ndarray, seed: int | None = None, loops: Loops | None = None) -> None:
+        """Deal these rows' next games or, given a seed, their first. Checks the seed.
+
+        A caller that steps with `loops` of its own passes them, so that less is compiled.
+        """
+        self.deal(rows, seed, loops)
         self.tell_models(rows)
 
-    def deal(self, rows: np.ndarray, seed: int | None = None) -> None:
+    def deal(self, rows: np.ndarray, seed: int | None = None, loops: Loops | None = None) -> None:
         """As `reset`, for a caller that goes on to `assign_roles`. A user's memory is not yet
         asked what it recalls, since its answer would be stored in a seat that it then leaves."""
         is_all = len(rows) == self.num_games
@@ -104,7 +107,7 @@ class Games(Standings, OwnsArrays):
                 self._make_models()
         reseed = seed is not None or not self.started
         key = self._key() if reseed else np.uint64(0)
-        self.loops.reset.run(self.records, self.setups, rows, reseed, key, self.series)
+        (loops or self.loops).reset.run(self.records, self.setups, rows, reseed, key, self.series)
         self.started = True
 
     def skip_to(self, episodes: Any) -> None:

@@ -17,9 +17,9 @@ from tournament_env.engine.observing import write_observation
 from tournament_env.engine.records import (
     CACHE_LINE,
     NO_BOT,
-    STATE_BOUNDS,
     new_setup,
     setup_bounds,
+    state_bounds,
     state_dtype,
 )
 from tournament_env.kit.game import Game
@@ -236,7 +236,7 @@ _made: dict[tuple[Any, ...], Loops] = {}
 def loops_for(layout: Layout, *, is_exact: bool = False, is_plain: bool = False) -> Loops:
     """Tasks and variants with the same functions and records share loops, unless `is_exact`."""
     setups, game = new_setup(layout), layout.game
-    bounds = {"states": STATE_BOUNDS, "setups": setup_bounds(setups, is_exact)}
+    bounds = {"states": state_bounds(game), "setups": setup_bounds(setups, is_exact)}
     functions = tuple(game.compiled_functions.values())
     key = functions, state_dtype(layout), setups.dtype, repr(bounds), is_plain
     return _made.get(key) or _made.setdefault(key, Loops(game, bounds, is_plain))

@@ -15,6 +15,7 @@ from tournament_env.kit.game import Game
 from tournament_env.kit.layout import MAX_SIZE, Layout
 from tournament_env.kit.memories import seen
 from tournament_env.kit.memories.spec import Kind, MemorySpec
+from tournament_env.kit.registry import is_ours
 from tournament_env.kit.table import (
     CARD_CODES,
     MAX_CELLS,
@@ -106,6 +107,7 @@ def new_setup(layout: Layout, memories: Sequence[MemorySpec] = ()) -> np.ndarray
         ("max_passes", "i8"),
         ("at", [(name, "i8") for name in layout._spans]),  # Where each field of a row starts.
         ("shows_usable", "i8"),
+        ("checks_rules", "i8"),  # Whether each decision checks what the rules left behind.
         ("any_slots", "?"),
         ("any_model", "?"),
         ("ends_with_first_role", "?"),  # Stop as soon as role 0 has its place.
@@ -122,6 +124,7 @@ def new_setup(layout: Layout, memories: Sequence[MemorySpec] = ()) -> np.ndarray
         "max_passes": layout.options.get("max_passes", NO_LIMIT),
         "at": tuple(span.start for span in layout._spans.values()),
         "shows_usable": game.shows_usable,
+        "checks_rules": not is_ours(game),
         "any_slots": any(spec.kind == Kind.SLOTS for spec in memories),
         "any_model": any(spec.kind == Kind.MODEL for spec in memories),
         "players": layout.players,
@@ -158,11 +161,13 @@ def _set(setups: np.ndarray, name: str, value: Any) -> None:
         setups[name][0] = value
 
 
-STATE_BOUNDS: Bounds = {
-    "banks": range(1, MAX_PLAYERS + 1),
-    "turned_back": range(MAX_FACE_UP + 1),
-    "taken": range(MAX_FACE_UP + 1),
-}
+def state_bounds(game: Game) -> Bounds:
+    """An outside game's rules may break these, and the compiler must then not assume them."""
+    counts = dict.fromkeys(("showing", "turned_back", "taken"), range(MAX_FACE_UP + 1))
+    by_rules = {"mover": range(MAX_PLAYERS), **counts} if is_ours(game) else {}
+    return {"banks": range(1, MAX_PLAYERS + 1), **by_rules}
+
+
 _SETUP_BOUNDS = {
     "players": range(2, MAX_PLAYERS + 1),
     "cells": range(MIN_CELLS, MAX_CELLS + 1),
@@ -182,7 +187,8 @@ def setup_bounds(setups: np.ndarray, exact: bool) -> Bounds:
     setup = setups[0]
     names = setup["at"].dtype.names
     offsets = {name: only(setup["at"][name]) if exact else range(MAX_SIZE + 1) for name in names}
-    bounds = {"at": offsets, "shows_usable": only(setup["shows_usable"]), **_SETUP_BOUNDS}
+    constants = {name: only(setup[name]) for name in ("shows_usable", "checks_rules")}
+    bounds = {"at": offsets, **constants, **_SETUP_BOUNDS}
     if exact:
         fields = setup.dtype.names
         own = [name for name in fields[fields.index("bots") + 1 :] if setup.dtype[name] == np.int64]

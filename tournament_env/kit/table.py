@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import copy, fill
 from tournament_env.compiled.streams import Stream, below, draw
 
@@ -124,7 +124,7 @@ def turn_up(state: Record, cell: int) -> None:
 
 @jitable
 def flipped_card(state: Record) -> int:
-    return state.cards[state.face_up[state.showing - 1]]
+    return wide(state.cards[state.face_up[state.showing - 1]])
 
 
 @jitable
@@ -223,7 +223,7 @@ def award(state: Record, setup: Record, seat: int, place: int, sharing: int) -> 
 @jitable
 def finish(state: Record, setup: Record, seat: int) -> None:
     """Give the seat the best place that is left."""
-    award(state, setup, seat, state.placed + 1, 1)
+    award(state, setup, wide(seat), state.placed + 1, 1)
 
 
 @jitable

@@ -106,9 +106,8 @@ def fire_victim(state: Record, setup: Record, colour: int) -> int:
 @jitable
 def is_pass(state: Record, setup: Record, seat: int, card: int) -> bool:
     """Whether the card would be turned back if the seat flipped it."""
-    if setup.kind[card] == Kind.FIRE:
-        return fire_victim(state, setup, setup.colour[card]) == NOBODY
-    return not can_use(state, setup, seat, card)
+    has_victim = fire_victim(state, setup, setup.colour[card]) != NOBODY
+    return not ((setup.kind[card] == Kind.FIRE) & has_victim | can_use(state, setup, seat, card))
 
 
 @jitable

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tournament_env.compiled.bits import count_bits
-from tournament_env.compiled.jit import Record, jitable
+from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.lanes import LANES, load, nonzero, store, where
 from tournament_env.compiled.raw import fill
 from tournament_env.compiled.streams import Stream, draw, fraction
@@ -147,7 +147,7 @@ def forget(state: Record, setup: Record, seat: int, cell: int) -> None:
 def clear(state: Record, setup: Record, cell: int) -> None:
     """A card has left the table."""
     for seat in range(state.banks):
-        forget(state, setup, seat, cell)
+        forget(state, setup, wide(seat), cell)
 
 
 @jitable
