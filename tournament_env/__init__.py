@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tournament_env.arena.contests.crossplay import crossplay
     from tournament_env.arena.contests.cup import cup
     from tournament_env.arena.contests.evaluate import evaluate
+    from tournament_env.arena.contests.regret import regret
     from tournament_env.arena.contests.study import study
     from tournament_env.arena.replays.replay import Replay
     from tournament_env.engine.check import check_game
@@ -43,6 +44,7 @@ __all__ = [
     "evaluate",
     "make_agent",
     "register",
+    "regret",
     "sb3_env",
     "solve",
     "study",
@@ -58,6 +60,7 @@ _ON_FIRST_USE = {
     "cup": "arena.contests.cup",
     "study": "arena.contests.study",
     "benchmark": "arena.contests.benchmark",
+    "regret": "arena.contests.regret",
 }
 
 

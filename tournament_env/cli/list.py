@@ -7,6 +7,8 @@ from tournament_env.kit.bots import BOTS, SUMMARIES
 from tournament_env.kit.memories.spec import FORMS
 from tournament_env.kit.registry import find_game, tasks
 from tournament_env.learn.recipe import load_recipe, shipped_recipes
+from tournament_env.policies.optimal import OPTIMAL
+from tournament_env.policies.solution import solvable
 from tournament_env.policies.trained import agents_in, read_description, shipped_agents
 
 
@@ -39,6 +41,7 @@ def _sections() -> dict[str, list[dict[str, Any]]]:
             for name, task in zip(tasks(), map(find_game, tasks()), strict=True)
         ],
         "bots": [{"name": name, "summary": SUMMARIES[bot]} for name, bot in BOTS.items()],
+        "solvers": [{"name": OPTIMAL, "plays_perfectly": game} for game in solvable()],
         "agents": [
             {
                 "name": name,

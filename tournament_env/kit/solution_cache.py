@@ -95,14 +95,19 @@ def _allocate(size: int) -> np.ndarray:
     )
 
 
+def _clear_outdated(folder: Path, name: str) -> None:
+    """Delete this game's files that other code made, or that a killed process left half written."""
+    for pattern in (f"{name}.*.values", f"{files.DRAFT}*-{name}.*.values"):
+        for path in folder.glob(pattern):
+            with contextlib.suppress(OSError):  # Windows keeps a file that another process maps.
+                path.unlink()
+
+
 def _store(paths: list[Path], name: str, values: np.ndarray) -> bool:
     """It uses plain writes, because a write through a memory map crashes on a full disk."""
     for path in paths:
         try:
-            # These were made by other code, or left half written by a process that was killed.
-            for pattern in (f"{name}.*.values", f"{files.DRAFT}*-{name}.*.values"):
-                for outdated in path.parent.glob(pattern):
-                    outdated.unlink(missing_ok=True)
+            _clear_outdated(path.parent, name)
             with files.atomic(path) as draft, open(draft, "wb") as file:
                 file.write(MAGIC + hashlib.sha256(values.data).digest())
                 file.write(values.data)

@@ -41,8 +41,7 @@ def solve(
 
 
 def solution_of(layout: Layout, progress: Progress | None = None) -> "Solution":
-    if obstacle := _obstacle(layout):
-        raise _refusal(layout, obstacle)
+    require_solvable(layout)
     assert layout.game.load_solver is not None
     layout = layout._encoded("index")
     return Solution(layout, layout.game.load_solver().solve(layout, progress or _to_stderr(layout)))
@@ -50,6 +49,11 @@ def solution_of(layout: Layout, progress: Progress | None = None) -> "Solution":
 
 def can_solve(layout: Layout) -> bool:
     return not _obstacle(layout)
+
+
+def require_solvable(layout: Layout) -> None:
+    if obstacle := _obstacle(layout):
+        raise _refusal(layout, obstacle)
 
 
 def require_perfect(memory: MemorySpec, layout: Layout) -> None:

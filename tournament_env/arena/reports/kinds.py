@@ -7,6 +7,7 @@ from tournament_env.arena.reports.crossplay import present_crossplay
 from tournament_env.arena.reports.cup import present_cup
 from tournament_env.arena.reports.matches import present_compare, present_evaluate
 from tournament_env.arena.reports.memory import present_benchmark, present_study
+from tournament_env.arena.reports.regret import present_regret
 
 KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "evaluate": present_evaluate,
@@ -15,4 +16,5 @@ KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "cup": present_cup,
     "study": present_study,
     "benchmark": present_benchmark,
+    "regret": present_regret,
 }
