@@ -23,6 +23,13 @@ class Greedy:
         return self.bot.act(observations, masks, games)
 
 
+class Unseeded(Greedy):
+    """Ignores its seed, and so plays other games each time."""
+
+    def __init__(self, layout, num_games, seed):
+        super().__init__(layout, num_games, int(np.random.default_rng().integers(2**32)))
+
+
 class Talker(Greedy):
     def __init__(self, *arguments):
         print("loading")
@@ -96,6 +103,13 @@ class Faithful:
 class Liar(Faithful):
     def see(self, games, cells, faces, flippers):
         self.cards[games, cells] = faces % self.faces + 1
+
+
+class Dreamer(Faithful):
+    """Ignores its seed, and recalls something else each time."""
+
+    def recall(self, games):
+        return np.random.default_rng().integers(1, self.faces, self.cards[games].shape)
 
 
 class Inventor(Faithful):

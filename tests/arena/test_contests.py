@@ -1,5 +1,7 @@
 """compare, crossplay and cup."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from arena import players
@@ -48,16 +50,50 @@ def test_crossplay_has_every_pair_and_rates_by_strength(seats):
         assert result["pairs"][row][column]["win_rate"] == alone["entrants"][0]["win_rate"]
 
 
+def rated(wins):
+    return ratings(np.tile(np.array(wins) / 100, (100, 1, 1)))
+
+
 def test_odds_of_ten_to_one_are_400_points():
-    first, second = ratings(np.tile([[0, 100], [10, 0]], (100, 1, 1)))
-    assert first.value - second.value == pytest.approx(400, abs=0.2)
+    first, second = rated([[0, 10_000], [1000, 0]])
+    assert first["rating"] - second["rating"] == pytest.approx(400, abs=0.2)
 
 
-def test_a_ladder_of_clean_sweeps_has_finite_ratings_in_order():
-    count = 24
-    rated = ratings(np.tile(1e4 * np.tri(count, k=-1), (50, 1, 1)))
-    assert np.isfinite([each.draws for each in rated]).all()
-    assert (np.diff([each.value for each in rated]) > 0).all()
+def test_an_agent_that_never_wins_has_no_rating_and_moves_no_other(tmp_path):
+    agents = ["saboteur", "greedy"]
+    without = te.crossplay("dragons", agents, 240, **SMALL)
+    result = te.crossplay("dragons", [*agents, "random"], 240, **SMALL)
+    assert result["entrants"][:2] == without["entrants"]
+    assert result["entrants"][2].items() >= {"rating": None, "unrated": "behind"}.items()
+    assert str(result).splitlines()[4].startswith("random    none: finishes behind")
+    result.report(tmp_path / "page.html")
+
+
+@pytest.mark.parametrize(("games", "flukes"), [(1000, 0), (100_000, 0), (100_000, 3)])
+def test_ratings_do_not_drift_with_the_games(games, flukes):
+    wins = games * np.array([[0, 1, 1, 1], [0, 0, 0.6, 1], [0, 0.4, 0, 1], [0, 0, 0, 0]])
+    wins[3, 1] = wins[2, 0] = flukes
+    best, second, third, worst = rated(wins)
+    assert (best["unrated"], worst["unrated"]) == ("ahead", "behind")
+    assert (second["rating"] - third["rating"]) / 2 == pytest.approx(200 * np.log10(1.5), abs=0.1)
+
+
+def test_a_sweep_is_rated_through_the_agent_between():
+    first, _, last = rated([[0, 9000, 10_000], [1000, 0, 9000], [0, 1000, 0]])
+    assert 700 < first["rating"] - last["rating"] < 1000
+
+
+def test_a_ladder_of_clean_sweeps_has_no_ratings(tmp_path):
+    assert {each["rating"] for each in rated(1e4 * np.tri(24, k=-1))} == {None}
+    result = te.crossplay("dragons", ["random", "greedy"], 20, **SMALL)
+    assert [each["unrated"] for each in result["entrants"]] == ["behind", "ahead"]
+    result.report(tmp_path / "page.html")
+
+
+def test_a_path_in_a_cup_is_never_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="greedy"):
+        te.cup([Path("greedy")], 2, **SMALL)
 
 
 @pytest.mark.parametrize(

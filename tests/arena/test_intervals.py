@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arena.interval_coverage import Capacities, Counts, coverage
 from arena.players import SMALL
 
 import tournament_env as te
@@ -61,3 +62,13 @@ def test_a_clean_sweep_leaves_the_doubt_that_its_games_do():
     assert winner["win_rate_ci"] == [pytest.approx(0.985, abs=0.005), 1]
     assert loser["win_rate_ci"] == [0, pytest.approx(0.015, abs=0.005)]
     assert briefly["win_rate_ci"][1] > 0.7
+
+
+def test_intervals_of_attacks_and_passes_hold_after_a_few_games_and_are_not_idle_after_many():
+    counts = Counts(2400)
+    assert coverage(counts, 4, 60).min() >= 0.9
+    assert 0.92 <= coverage(counts, 200, 60).mean() <= 0.99
+
+
+def test_intervals_of_equivalent_capacity_hold_after_a_few_games():
+    assert coverage(Capacities(1200), 8, 40).mean() >= 0.92

@@ -4,17 +4,19 @@ import base64
 import csv
 import json
 import re
+import tracemalloc
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 from arena.players import SMALL, named, run_command
 
 import tournament_env as te
 from tournament_env.arena import load_result
-from tournament_env.arena.reports.result import KINDS
+from tournament_env.arena.reports import rows
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 HOSTILE = '<script>x</script>"$\\f{$ & 龍'
@@ -46,9 +48,13 @@ def test_a_saved_result_says_how_it_was_made_and_loads_again(tmp_path):
         loaded.export(tmp_path / "rows.csv")
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_results_of_format_1_load_and_make_a_report(kind, tmp_path):
-    result = load_result(SAMPLES / "arena_results_v1" / f"{kind}.json")
+@pytest.mark.parametrize(
+    "path",
+    sorted(SAMPLES.glob("arena_results_v*/*.json")),
+    ids=lambda p: f"{p.parent.name}-{p.stem}",
+)
+def test_results_of_each_format_load_and_make_a_report(path, tmp_path):
+    result = load_result(path)
     result.report(tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
     assert str(result).splitlines()[0] in page.text
@@ -83,9 +89,37 @@ def test_a_name_stays_text_in_a_report(tmp_path):
     assert HOSTILE in picture.itertext()
 
 
+# Each name has its width on a terminal.
+NAMES = {
+    "龍の王\u3000二": 10,
+    "می\u200cشود": 5,
+    "👩\u200d🔬": 2,
+    "Zoe\u0308": 3,
+    "[bold]:smile:": 13,
+}
+
+
+@pytest.mark.parametrize(("name", "width"), [*NAMES.items(), ("long " * 80 + "name", 404)])
+def test_a_name_in_any_script_is_whole_and_its_row_is_aligned(name, width, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    result = te.evaluate("dragons", [named(name), "greedy"], 2, max_steps=2, **SMALL)
+    _, header, row, *_ = str(result).replace("\u200e", "").splitlines()
+    gap = header.index("wins") - width
+    assert re.match(f"{re.escape(name)} {{{gap}}}\\d", row)
+
+
+def test_a_plot_has_names_in_any_script_and_cuts_no_letter_in_two(tmp_path):
+    names = [*list(NAMES)[:3], "e\u0308" * 50]
+    te.evaluate("dragons", [*map(named, names)], 4, max_steps=2).report(tmp_path / "r.html")
+    source = Page(tmp_path / "r.html").sources[0]
+    texts = set(ElementTree.fromstring(base64.b64decode(source.partition(",")[2])).itertext())
+    assert {*names[:3], "..." + "e\u0308" * 37} <= texts
+
+
 def test_a_name_cannot_steer_a_terminal():
-    text = str(te.evaluate("dragons", named("a\x1b[2J\nb"), 2, **SMALL))
-    assert r"a\x1b[2J\nb" in text
+    text = str(te.evaluate("dragons", named("a\x1b[2J\nb\u202e"), 2, **SMALL))
+    assert r"a\x1b[2J\nb\u202e" in text
     assert "\x1b" not in text
 
 
@@ -98,15 +132,63 @@ def test_a_name_is_no_formula_in_a_csv(tmp_path, name):
 
 @pytest.mark.parametrize("seed", [3, 2**70])
 @pytest.mark.parametrize(("suffix", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
-def test_exported_rows_read_back(tmp_path, suffix, read, seed):
+def test_exported_rows_read_back(tmp_path, suffix, read, seed, monkeypatch):
     if suffix == "parquet":
         pytest.importorskip("pyarrow")
-    result = te.evaluate("dragons", ["saboteur", "greedy"], 12, seed)
+    monkeypatch.setattr(rows, "IN_MEMORY_BYTES", 1000)
+    result = te.compare("dragons", "saboteur", "greedy", "greedy", 1202, seed, **SMALL)
     result.export(tmp_path / f"rows.{suffix}")
     table = read(tmp_path / f"rows.{suffix}")
     pd.testing.assert_frame_equal(table[result.rows.columns], result.rows)
     assert json.loads(table["options"][0]) == result["options"]
     assert int(table["seed"][0]) == seed
+
+
+@pytest.mark.parametrize(("suffix", "games"), [("csv", 2400), ("parquet", 24_000)])
+def test_an_export_of_twice_the_games_needs_no_more_memory(tmp_path, monkeypatch, suffix, games):
+    if suffix == "parquet":
+        pytest.importorskip("pyarrow")
+    monkeypatch.setattr(rows, "IN_MEMORY_BYTES", 1000)
+
+    def peak(games):
+        tracemalloc.start()
+        try:
+            result = te.evaluate("dragons", "greedy", games, max_steps=1, **SMALL)
+            result.export(tmp_path / f"rows.{suffix}")
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(10)  # This fills the caches.
+    assert peak(2 * games) < 1.15 * peak(games)
+
+
+def test_a_tilde_means_home_in_every_path(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    result = te.evaluate("dragons", "greedy", 2, out="~/job", max_steps=4, **SMALL)
+    result.save("~/saved.json")
+    result.export("~/rows.csv")
+    result.replay(0).save("~/game.json")
+    assert load_result("~/job") == load_result("~/saved.json") == result
+    assert te.Replay.load("~/game.json").agents == ["greedy"] * 2
+    for words in (
+        "arena dragons greedy --games 2 --out=~/b --export=~/b.csv --report=~/b.html",
+        "arena dragons greedy --games 2 --replay=~/b.json",
+        "replay ~/game.json --html=~/game.html",
+    ):
+        assert run_command(capsys, *words.split())[0] == 0
+    assert list(tmp_path.iterdir()) == [home]
+    assert len(list(home.iterdir())) == 9
+
+
+def test_any_kind_of_number_gives_the_same_plain_json(tmp_path):
+    plain = te.evaluate("dragons", ["greedy", "random"], 10, 3, max_steps=20, fires=3, **SMALL)
+    numbers = {"max_steps": 2e1, "fires": np.int8(3), "players": np.float32(2), "workers": 1e0}
+    agents, switches = np.array(["greedy", "random"]), {"strict": np.False_, "keep_rows": np.True_}
+    result = te.evaluate("dragons", agents, 1e1, np.uint8(3), out=tmp_path, **numbers, **switches)
+    assert json.dumps(result) == json.dumps(plain)
+    assert result.replay(np.int64(9), 0.0).history() == plain.replay(9).history()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Cores, clusters, and jobs that stop and go on."""
 
 import json
+import multiprocessing
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from arena import players
 from arena.players import SMALL
@@ -171,8 +173,39 @@ def test_a_damaged_chunk_is_named(tmp_path, length):
     assert job(tmp_path) == job(None)
 
 
-def test_a_job_of_format_1_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(te, "__version__", "0.1.0")
-    shutil.copytree(HERE.parent / "samples" / "arena_job_v1", tmp_path / "job")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_job_of_each_format_goes_on_in_a_later_release(tmp_path, monkeypatch, version):
+    monkeypatch.setattr(te, "__version__", "9.0.0")
+    shutil.copytree(HERE.parent / "samples" / f"arena_job_v{version}", tmp_path / "job")
     rows = job(tmp_path / "job", games=1202).rows
     assert list(rows.query("game >= 1200")["decisions"]) == [1234] * 4  # As no game would give.
+
+
+def test_a_first_chunk_without_fingerprints_still_checks_the_agents(tmp_path):
+    result, path = job(tmp_path, players.Greedy, games=4), tmp_path / "chunks" / "0-0.npz"
+    with np.load(path) as chunk:
+        columns = {name: chunk[name] for name in chunk if name != "fingerprint"}
+    np.savez(path, **columns)
+    assert job(tmp_path, players.Greedy, games=4) == result
+    with pytest.raises(ValueError, match="code or weights have changed"):
+        job(
+            tmp_path,
+            type("Greedy", (players.Idle,), {}),
+            games=4,
+        )
+
+
+def test_drafts_that_a_kill_left_are_cleared_on_resuming(tmp_path):
+    job(tmp_path, games=4)
+    finished = contents(tmp_path)
+    for name in (".draft-0a-result.json", "chunks/.draft-0b-0-1200.npz"):
+        (tmp_path / name).write_bytes(b"half")
+    job(tmp_path, games=4)
+    assert contents(tmp_path) == finished
+
+
+def test_a_daemonic_process_may_have_threads_and_is_refused_processes(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert job(None, games=4, workers=2) == job(None, games=4)
+    with pytest.raises(ValueError, match=r"daemonic.*Pass workers=1"):
+        job(None, players.Greedy, games=4, workers=2)

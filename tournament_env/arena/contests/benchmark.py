@@ -43,7 +43,8 @@ def benchmark(
     summary = {
         "protocol": protocol.VERSION,
         "official": is_blind and deals == "test",
-        "training_decisions": protocol.TRAINING_DECISIONS,
+        "training_allowance": protocol.TRAINING_DECISIONS,
+        "training_decisions": protocol.TRAINING_DECISIONS,  # This is its first, misleading name.
         "env": {name: tier["env"] for name, tier in scores.items()},
         "options": {name: tier["options"] for name, tier in scores.items()},
         "seed": protocol.SEED,
@@ -89,7 +90,7 @@ def _score(match: Match, tallies: Sequence[Tally]) -> dict[str, Any]:
     return (
         score.named("score")
         | match.solo(own)
-        | curve.capacity(earned)
+        | curve.capacity(own)
         | match.setting()
         | {"opponents": match.opponents(), "taken_by_age": recall.curve(own, "taken_by_age")}
         | curve.summary()

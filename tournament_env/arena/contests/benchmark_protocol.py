@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 VERSION = 1
 SEED = 0
-MEMORY = "recent"  # What the agent is shown.
+MEMORY = "recent"  # The agent is shown each card once.
 BOT = "saboteur"  # With no memory it scores 0, and with a perfect one 1.
-TRAINING_DECISIONS = 20_000_000  # The most that an agent may make in training, for each tier.
+TRAINING_DECISIONS = 20_000_000  # An agent may make this many in training, for each tier.
 
 
 @dataclass(frozen=True)

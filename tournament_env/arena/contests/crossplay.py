@@ -47,7 +47,7 @@ def crossplay(
     runner, layout = Runner("crossplay", workers, ray, out, progress), layout_for(task, options)
     count = whole_number("The number of agents", len(as_list(agents)), 2, MAX_AGENTS)
     entrants, seed = entrants_for(as_list(agents), layout), seed_or_entropy(seed)
-    is_duel = layout.players == 2  # Then one match is the result of both sides.
+    is_duel = layout.players == 2  # One match then gives the results of both sides.
     pairs = list((itertools.combinations if is_duel else itertools.permutations)(range(count), 2))
     matches = [
         Pairing(layout, [entrants[i], *[entrants[j]] * (layout.players - 1)], games, seed, deals)
@@ -64,7 +64,7 @@ def crossplay(
         if is_duel:
             table[j, i] = match.solo(tally, role=1)
     summary = matches[0].setting() | {
-        "entrants": [described[i] | each.named("rating") for i, each in enumerate(ratings(ahead))],
+        "entrants": [described[i] | each for i, each in enumerate(ratings(ahead))],
         "pairs": [[table.get((i, j)) for j in range(count)] for i in range(count)],
     }
     return runner.result(summary)

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tournament_env.arena.contests.match import MAX_GAMES, Match, fill_seats, win_shares
+from tournament_env.arena.jobs.fingerprints import FINGERPRINT
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
 from tournament_env.arena.reports.result import Result
 from tournament_env.arena.reports.rows import rows_if
@@ -58,6 +60,7 @@ class Cups:
         return score({task: columns["place"] for task, columns in played.items()}) | {
             "forbidden": np.sum([columns["forbidden"] for columns in played.values()], axis=0),
             "timeout": np.stack([columns["timeout"] for columns in played.values()], axis=1),
+            FINGERPRINT: np.hstack([columns[FINGERPRINT] for columns in played.values()]),
         }
 
     def describe(self) -> dict[str, Any]:
@@ -104,7 +107,7 @@ def cup(
     lineups = [[entrant_for(agent, layout) for agent in named] for layout in layouts]
     cups = Cups(
         {
-            # Series of deals of its own keep one task's shuffles apart from another's.
+            # Each task has its own series of deals, so that their shuffles are independent.
             task: Match(layouts[i], lineups[i], games, seed, deals, first_series=i * MAX_GAMES)
             for i, task in enumerate(TASKS)
         }
@@ -142,7 +145,8 @@ def entrant_for(agent: Any, layout: Layout) -> Entrant:
             raise ValueError(f"A dict of agents needs the keys {TASKS}, not {tuple(agent)}.")
         agent = agent[layout.task]
     if isinstance(agent, str | os.PathLike):
-        agent = os.fspath(agent).replace("{task}", layout.task)
+        text = os.fspath(agent).replace("{task}", layout.task)
+        agent = text if isinstance(agent, str) else Path(text)  # A path is never a name.
     return resolve(agent, layout)
 
 

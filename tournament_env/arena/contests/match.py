@@ -6,35 +6,41 @@ agents are made anew for each chunk, so it comes out the same wherever it is pla
 """
 
 import os
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.jobs.chunks import CHUNK_GAMES
+from tournament_env.arena.jobs.chunks import CHUNK_GAMES as CHUNK_GAMES
+from tournament_env.arena.jobs.chunks import chunk_with
+from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.statistics import attacks
 from tournament_env.arena.statistics.tally import REWARD_SCALE, WIN_SCALE, Columns, Tally
-from tournament_env.arena.stored import game_named
+from tournament_env.arena.stored import game_of
 from tournament_env.engine.agents import Entrant
+from tournament_env.engine.games import Games
 from tournament_env.engine.seating import Seating
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
-from tournament_env.support.checks import seed_or_entropy, whole_number
+from tournament_env.support.checks import flag, seed_or_entropy, whole_number
 
 MAX_GAMES = 1_000_000_000
 ROW_COLUMNS = ("place", "win", "reward", "forbidden", "timeout", "decisions", *attacks.ROW_COLUMNS)
 
 
 def as_list(agents: Any) -> list[Any]:
-    """One agent or several."""
+    """One agent or several, as a list."""
+    if isinstance(agents, np.ndarray):
+        agents = agents.tolist()
     is_one = isinstance(agents, str | os.PathLike) or not isinstance(agents, Sequence)
     return [agents] if is_one else list(agents)
 
 
 def fill_seats(agents: Any, seats: int, what: str = "agents") -> list[Any]:
-    """One for each seat: the last fills the rest."""
+    """An agent for each seat. The last one that is named fills the rest."""
     named = as_list(agents)
     if not 1 <= len(named) <= seats:
         raise ValueError(
@@ -52,7 +58,8 @@ def layout_for(task: Task, options: dict[str, Any]) -> Layout:
 
 def entrants_for(agents: Sequence[Any], layout: Layout, memory: Any = None) -> list[Entrant]:
     """`memory` is for agents whose names give none: one spec, or one for each."""
-    memories = memory if isinstance(memory, list | tuple) else [memory] * len(agents)
+    is_each = isinstance(memory, list | tuple | np.ndarray)
+    memories = as_list(memory) if is_each else [memory] * len(agents)
     if len(memories) != len(agents):
         raise ValueError(
             f"memory must be one spec or a list of {len(agents)}, not of {len(memories)}."
@@ -67,6 +74,16 @@ def opponents_for(agents: Any, layout: Layout) -> list[Entrant]:
 def win_shares(places: np.ndarray) -> np.ndarray:
     """A shared first place is a share of a win."""
     return (places == 1) / (places == 1).sum(axis=1, keepdims=True)
+
+
+def _hashes(games: Games) -> np.ndarray:
+    """A hash of each finished game, as a column of shape (games, 1)."""
+    hashes = games.counts["actions_hash"].copy()
+    if games.models:  # A replay shows what users' memories recalled, which need not steer play.
+        seats = list(range(games.layout.players))
+        for row, passes in enumerate(games.counts["passes"]):
+            hashes[row] ^= zlib.crc32(games.recalled(row, seats).tobytes() + passes.tobytes())
+    return hashes[:, None]
 
 
 class Match:
@@ -86,11 +103,11 @@ class Match:
         self.layout, self.entrants, self.players = layout, tuple(entrants), layout.players
         self.games = whole_number("games", games, 1, MAX_GAMES)
         self.seed, self.deals = seed_or_entropy(seed), deals
-        self._strict, self._first_series = strict, first_series
+        self._strict, self._first_series = flag("strict", strict), first_series
         trial = self._seating(range(self.players))
         self.stateful = [trial.is_stateful(role) for role in range(self.players)]
         self.is_compiled = not (trial.agents or trial.games.models)
-        # Compile here and once, before any worker needs the loops.
+        # This compiles the loops once, before any worker needs them.
         trial.games.reset(trial.games.all_rows)
         trial.games.play(trial.games.all_rows[:0])
 
@@ -111,18 +128,31 @@ class Match:
     def play(self, games: range) -> Columns:
         seating = self.deal(games)
         seating.play_on(seating.games.all_rows)
-        return self.outcomes(seating)
+        return self.outcomes(seating) | {FINGERPRINT: _hashes(seating.games)}
 
-    def replay(self, game: int) -> Replay:
-        """Its whole chunk is played again, since an agent's luck may depend on the other games."""
-        start, row = divmod(whole_number("game", game, 0, self.games - 1), CHUNK_GAMES)
-        chunk = range(self.games)[start * CHUNK_GAMES :][:CHUNK_GAMES]
-        seating = self.deal(chunk, row)
+    def replay(self, game: int, fingerprints: Fingerprints) -> Replay:
+        """The game's whole chunk is played again, since an agent's draws may depend on the others.
+
+        It is refused unless the chunk comes out as `fingerprints` say that it did.
+        """
+        game = whole_number("game", game, 0, self.games - 1)
+        chunk = chunk_with(game, self.games)
+        if not (fingerprints.knows(chunk) or self.is_compiled):
+            raise ValueError(
+                f"Game {game} was stored by an earlier release, which kept nothing to check a "
+                f"replay against. Delete chunks/*-{chunk.start}.npz in the job's folder, and run "
+                "the job again."
+            )
+        seating = self.deal(chunk, game - chunk.start)
         seating.play_on(seating.games.all_rows)
-        roles = seating.games.roles(row)
-        return Replay._record(
-            seating.games, seating.journal, [self.entrants[r].name for r in roles]
-        )
+        if fingerprints.knows(chunk) and not fingerprints.fit(chunk, _hashes(seating.games)):
+            raise ValueError(
+                f"Game {game} cannot be replayed, because the games came out differently when "
+                "they were played again. An agent or a memory has changed since, or it does not "
+                "draw all its random numbers from the seed that it is made with."
+            )
+        names = [self.entrants[role].name for role in seating.games.roles(game - chunk.start)]
+        return Replay._record(seating.games, seating.journal, names)
 
     def outcomes(self, seating: Seating) -> Columns:
         """The second axis, where there is one, is the entrant; for `seat_win` it is the seat."""
@@ -153,9 +183,7 @@ class Match:
     def setting(self) -> dict[str, Any]:
         return {
             "task": self.layout.task,
-            "env": self.layout.game.env_id,
-            **game_named(self.layout),
-            "options": self.layout.options,
+            **game_of(self.layout),
             "encoding": self.layout.encoding,
             "seed": self.seed,
             "deals": self.deals,

@@ -59,7 +59,7 @@ def study(
     curve = capacity.Curve(tallies[len(matches) :], layout.cells)
     entrants = [
         match.solo(tally)
-        | curve.capacity(capacity.reward(tally))
+        | curve.capacity(tally)
         | {name: recall.curve(tally, name) for name in ("recall_by_age", "recall_by_shown")}
         | {"useful_cards": recall.fates(tally)}
         for match, tally in zip(matches, tallies, strict=False)

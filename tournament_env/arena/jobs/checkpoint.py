@@ -1,16 +1,17 @@
 """The finished chunks of one job, on disk."""
 
-import json
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tournament_env.arena.jobs.fingerprints import FINGERPRINT
 from tournament_env.arena.statistics.tally import Columns
-from tournament_env.arena.stored import read_stamped, stamp, write_json
-from tournament_env.support.files import atomic
+from tournament_env.arena.stored import plain, read_stamped, stamp, write_json
+from tournament_env.support.files import atomic, clear_drafts
 
 JOB_FILE = "job.json"
 
@@ -27,15 +28,18 @@ class Checkpoint:
         self._found: set[str] = set()
         if folder is None:
             return
-        job = json.loads(json.dumps(stamp("job", kind) | {"matches": matches}))
+        job = plain({"kind": kind, "matches": matches})
         if (folder / JOB_FILE).exists():
-            if difference := _first_difference(read_stamped(folder / JOB_FILE, "job"), job, "job"):
+            # A later release may go on with a job, since a game's version fixes how it is played.
+            stored = read_stamped(folder / JOB_FILE, "job")
+            if difference := _first_difference({key: stored.get(key) for key in job}, job, "job"):
                 raise self._refusal(f"holds another job: {difference}")
             self._found = {path.name for path in (folder / "chunks").glob("*.npz")}
         elif folder.exists() and not (folder.is_dir() and _is_empty(folder)):
             raise self._refusal("exists and holds no job of the arena")
         else:
-            write_json(folder / JOB_FILE, job)
+            write_json(folder / JOB_FILE, stamp("job", kind) | job)
+        clear_drafts(folder)
 
     def needs(self, index: int, games: range) -> bool:
         """Whether the chunk has to be played. The answer stays the same throughout a run."""
@@ -54,10 +58,13 @@ class Checkpoint:
             return
         if _name(index, games) not in self._found:
             arrays: dict[str, Any] = columns
-            with atomic(self._path(index, games)) as draft:
+            # A copy of this job that is starting may clear the draft. It then plays the chunk too.
+            with suppress(FileNotFoundError), atomic(self._path(index, games)) as draft:
                 np.savez_compressed(draft, **arrays)
             return
         before = self.load(index, games)
+        if FINGERPRINT not in before:  # Format 1 has none.
+            columns = {name: now for name, now in columns.items() if name != FINGERPRINT}
         if not all(np.array_equal(before.get(name, ()), now) for name, now in columns.items()):
             raise self._refusal(
                 "holds games that these agents no longer play: an agent's code or weights have "

@@ -11,7 +11,7 @@ from tournament_env.support.extras import require_extra
 
 _ADDRESS = re.compile(r"\[?(?P<host>[\w.:-]+?)\]?:(?P<port>\d{1,5})")
 _CONNECT_SECONDS = 5
-_RETRIES = 10  # For a piece whose node or worker was lost. Its own errors are not retried.
+_RETRIES = 10  # A piece is retried if its node or worker is lost, but not after its own error.
 
 
 class Cluster:
@@ -23,7 +23,7 @@ class Cluster:
         return self._cores
 
     def start(self, function: Callable[[Any], Any], item: Any) -> Callable[[], Any]:
-        # Asked each time, because nodes come and go.
+        # We ask each time, because nodes come and go.
         self._cores = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
         promise = self._call.remote(function, item)
         return lambda: self._wait(promise)

@@ -1,5 +1,6 @@
 """One way to spread independent pieces of work: over this process, local cores or a Ray cluster."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 MAX_WORKERS = 1024
-_AHEAD = 4  # Pieces handed out for each worker, so that one slow piece leaves nobody idle.
+_AHEAD = 4  # Each worker has this many pieces waiting, so that a slow one leaves nobody idle.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -39,7 +40,7 @@ class Executor:
 
     def __init__(self, workers: int = 1, ray: str | None = None) -> None:
         self._workers, self._ray = whole_number("workers", workers, 1, MAX_WORKERS), ray
-        if ray is not None and workers != 1:
+        if ray is not None and self._workers != 1:
             raise ValueError("Give workers or ray, not both: a cluster uses all of its own cores.")
 
     def map(
@@ -70,6 +71,12 @@ class Executor:
             with cluster_pool(self._ray) as cluster:
                 yield _Packing(cluster)
             return
+        if not threads and multiprocessing.current_process().daemon:
+            raise ValueError(
+                f"workers={self._workers} needs new processes, and this one is daemonic, as those "
+                "of multiprocessing.Pool are, so it may not start any. Pass workers=1, or call "
+                "this from a concurrent.futures.ProcessPoolExecutor."
+            )
         cores = _Cores(min(self._workers, usable_cores()), threads)
         try:
             yield cores if threads else _Packing(cores)
@@ -111,7 +118,7 @@ class _Cores:
 
 
 def _become_worker(parent: int) -> None:
-    sys.stdout = sys.stderr  # The caller's may be carrying JSON.
+    sys.stdout = sys.stderr  # The caller's stdout may be carrying JSON.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle.
     if os.name == "posix":  # Elsewhere an orphan is not given a new parent, and cannot tell.
         threading.Thread(target=_leave_when_orphaned, args=(parent,), daemon=True).start()

@@ -1,18 +1,24 @@
 """Playing matches to the end: in chunks, on any executor, going on where an earlier run stopped."""
 
+import functools
+import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any, Protocol
+
+import numpy as np
 
 from tournament_env.arena.jobs.checkpoint import Checkpoint
 from tournament_env.arena.jobs.chunks import CHUNK_GAMES, chunk_with
 from tournament_env.arena.jobs.executor import Executor
-from tournament_env.arena.reports.result import RESULT_FILE, Replayable, Result
+from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
+from tournament_env.arena.replays.replay import Replay
+from tournament_env.arena.reports.result import RESULT_FILE, Result
 from tournament_env.arena.reports.rows import Rows
 from tournament_env.arena.statistics.tally import Columns, Tally
-from tournament_env.arena.stored import stamp
+from tournament_env.arena.stored import plain, stamp
+from tournament_env.support.files import path_of
 
 Progress = Callable[[int, int], None]
 Folder = str | os.PathLike[str]
@@ -23,11 +29,15 @@ class Contest(Protocol):
 
     games: int
     players: int
-    is_compiled: bool  # No Python runs between decisions.
+    is_compiled: bool  # Whether no Python runs between decisions.
 
     def play(self, games: range) -> Columns: ...
 
     def describe(self) -> dict[str, Any]: ...
+
+
+class Replayable(Protocol):
+    def replay(self, game: int, fingerprints: Fingerprints) -> Replay: ...
 
 
 def _play(piece: tuple[Contest, range]) -> Columns:
@@ -55,11 +65,16 @@ class Runner:
         if progress is not None and not callable(progress):
             raise ValueError(f"progress must be a function of (done, total), not {progress!r}.")
         self._kind, self._executor, self._progress = kind, Executor(workers, ray), progress
-        self._out = None if out is None else Path(out)
+        if not isinstance(out, str | os.PathLike | None):
+            raise ValueError(f"out must be the path of a folder, not {out!r}.")
+        self._out = None if out is None else path_of(out)
+        # By the index of the contest, and then of the match within it.
+        self._fingerprints: dict[int, list[Fingerprints]] = {}
 
     def play(self, contests: Sequence[Contest], rows: Rows | None = None) -> list[Tally]:
         tallies = [Tally(contest.games, contest.players) for contest in contests]
         done, total = 0, sum(contest.games for contest in contests)
+        self._fingerprints = {}
         saved = Checkpoint(self._out, self._kind, [contest.describe() for contest in contests])
         pieces = ((contests[i], games) for i, games in _chunks(contests) if saved.needs(i, games))
         threads = all(contest.is_compiled for contest in contests)
@@ -69,6 +84,7 @@ class Runner:
                     saved.store(index, games, columns := next(played))
                 else:
                     columns = saved.load(index, games)
+                self._note(index, columns.pop(FINGERPRINT, None))
                 tallies[index].add(games, columns)
                 if rows is not None:
                     rows.keep(index, columns)
@@ -77,10 +93,23 @@ class Runner:
                     self._progress(done, total)
         return tallies
 
+    def _note(self, index: int, hashes: np.ndarray | None) -> None:
+        """A contest's first chunk is always played, so it shows how many matches there are."""
+        count = 0 if hashes is None else hashes.shape[1]
+        matches = self._fingerprints.setdefault(index, [Fingerprints() for _ in range(count)])
+        for match, fingerprints in enumerate(matches):
+            fingerprints.note(None if hashes is None else hashes[:, match])
+
     def result(
         self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Replayable] = ()
     ) -> Result:
-        result = Result(stamp("result", self._kind) | summary, rows, matches)
+        """To offer replays, give all the `matches` that were just played, in their order."""
+        noted = itertools.chain.from_iterable(self._fingerprints.values())
+        replayers = [
+            functools.partial(match.replay, fingerprints=fingerprints)
+            for match, fingerprints in zip(matches, noted, strict=False)
+        ]
+        result = Result(plain(stamp("result", self._kind) | summary), rows, replayers)
         if self._out is not None:
             result.save(self._out / RESULT_FILE)
         return result

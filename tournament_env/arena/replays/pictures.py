@@ -7,21 +7,19 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from tournament_env import view as view_package
+from tournament_env.arena.replays.playback import Playback
 from tournament_env.kit import cards
 from tournament_env.kit.scene import Scene, svg
 from tournament_env.support.files import atomic
 from tournament_env.view import position
 from tournament_env.view.pixels import picture
 from tournament_env.view.views import TRUTH, agent_names, view_of
-
-if TYPE_CHECKING:
-    from tournament_env.arena.replays.replay import Replay
 
 STATIC = Path(view_package.__file__).parent / "static"
 MAX_FRAMES = 1000
@@ -30,7 +28,7 @@ _FIRST_CODE = ord("A")  # A row of cards is a string, with this for no card.
 
 
 def write_gif(
-    replay: "Replay",
+    replay: Playback,
     path: str | os.PathLike[str],
     whose: str,
     progress: Callable[[int, int], None] | None,
@@ -65,7 +63,7 @@ def _letters(codes: np.ndarray) -> str:
     return (codes + _FIRST_CODE).astype(np.uint8).tobytes().decode()
 
 
-def _data(replay: "Replay") -> dict[str, Any]:
+def _data(replay: Playback) -> dict[str, Any]:
     panels: dict[Scene, int] = {}
     frames = []
     for games, move in replay._positions():
@@ -104,7 +102,7 @@ def _data(replay: "Replay") -> dict[str, Any]:
     }
 
 
-def page(replay: "Replay") -> str:
+def page(replay: Playback) -> str:
     template, style, script = (
         (STATIC / name).read_text(encoding="utf-8")
         for name in ("replay.html", "cards.css", "replay.js")

@@ -3,36 +3,32 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.stored import game_named, read_stamped, stamp
+from tournament_env.arena.replays.playback import MAX_STEPS, Playback, seat_names
+from tournament_env.arena.stored import SCRIPT, game_of, read_stamped, stamp
 from tournament_env.engine.games import Games
-from tournament_env.engine.journal import Journal, make_move
+from tournament_env.engine.journal import Journal
 from tournament_env.engine.moves import Move
 from tournament_env.kit import registry
 from tournament_env.kit.game import Game
-from tournament_env.kit.layout import Layout
-from tournament_env.kit.memories.spec import Kind, parse_memories
-from tournament_env.policies.names import MAX_NAME
+from tournament_env.kit.memories.spec import Kind
 from tournament_env.support.checks import whole_number
 from tournament_env.support.files import write_text
 from tournament_env.support.imports import require_trust
 from tournament_env.view.views import agent_names
 
 MAX_BYTES = 16_000_000
-MAX_STEPS = 50_000
 SUFFIXES = (".json", ".gif", ".html")
 
 
-class Replay:
+class Replay(Playback):
     """A game, finished or not. Get one from `Replay.of`, `Replay.load` or a result's `replay`."""
-
-    def __init__(self, contents: dict[str, Any], game: Game) -> None:
-        self._contents, self._game = contents, game
 
     @classmethod
     def of(cls, env: Any, agents: Sequence[str] | None = None) -> "Replay":
@@ -60,11 +56,9 @@ class Replay:
                 ]
             whole_number("A replay's number of steps", len(steps), 0, MAX_STEPS)
         contents = stamp("replay", "game") | {
-            "env": layout.game.env_id,
-            **game_named(layout),
-            "options": layout.options,
+            **game_of(layout),
             "memories": [spec.text for spec in specs],
-            "agents": _names(agents, layout.players),
+            "agents": seat_names(agents, layout.players),
             "seed": games.seed,
             "deals": games.deals,
             "slot": int(games.series[journal.row]),
@@ -84,7 +78,7 @@ class Replay:
         """
         contents = read_stamped(path, "replay", MAX_BYTES)
         try:
-            replay = cls(contents, _game_of(contents, trust))
+            replay = cls(contents, _find_game(contents, trust))
             for _ in replay._positions():
                 pass
             if contents["checksum"] != _checksum(contents):
@@ -95,20 +89,6 @@ class Replay:
             raise ValueError(f"The replay {path} cannot be used. {error}") from None
         return replay
 
-    @property
-    def agents(self) -> list[str]:
-        return list(self._contents["agents"])
-
-    @property
-    def places(self) -> list[int]:
-        """By seat, and 0 where a place is not final."""
-        *_, (games, _) = self._positions()
-        return games.places(0).tolist()
-
-    def history(self) -> list[str]:
-        """The public moves, as an env's `history` gives them."""
-        return [move.text for _, move in self._positions() if move and move.is_public]
-
     def save(
         self,
         path: str | os.PathLike[str],
@@ -116,13 +96,13 @@ class Replay:
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
         """Write a `.json` file to load again, an `.html` page, or a `.gif` of this view."""
-        from tournament_env.arena.replays import pictures as replay_pictures
+        from tournament_env.arena.replays import pictures  # Pillow is slow to import.
 
         suffix = check_replay_file(path)
         if suffix == ".gif":
-            replay_pictures.write_gif(self, path, view, progress)
+            pictures.write_gif(self, path, view, progress)
         else:
-            write_text(path, self._json() if suffix == ".json" else replay_pictures.page(self))
+            write_text(path, self._json() if suffix == ".json" else pictures.page(self))
 
     def _json(self) -> str:
         """A line for each step."""
@@ -131,43 +111,15 @@ class Replay:
         steps = ",\n".join(map(json.dumps, self._contents["steps"]))
         return "{\n" + ",\n".join([*lines, f'"steps": [\n{steps}\n]']) + "\n}\n"
 
-    def _start(self) -> Games:
-        contents, options = self._contents, self._contents["options"]
-        if not isinstance(options, dict):
-            raise ValueError("Its options must be a table.")
-        for name in self._game.file_options:
-            if "\n" not in str(options.get(name) or "\n"):
-                raise ValueError(f"In its options, a {name} is text and no path.")
-        layout = Layout(self._game, **options)
-        _names(contents["agents"], layout.players)
-        seed = whole_number("Its seed", contents["seed"], 0, 2**1024)
-        specs = parse_memories(contents["memories"], layout.players)
-        games = Games(layout, 1, specs, seed=seed, deals=contents["deals"], with_models=False)
-        games.series[0] = whole_number("Its slot", contents["slot"], 0, 2**62)
-        games.reset(games.all_rows)
-        games.skip_to(whole_number("Its episode", contents["episode"], 0, 2**62))
-        games.reset(games.all_rows)
-        if contents["deal"] is not None:
-            games.lay_out(0, games.read_deal(contents["deal"]))
-        return games
 
-    def _positions(self) -> Iterator[tuple[Games, Move | None]]:
-        """The first position, and the one after each step. It is one game, changed in place."""
-        games, steps = self._start(), self._contents["steps"]
-        if not isinstance(steps, list) or len(steps) > MAX_STEPS:
-            raise ValueError(f"Its steps must be a list of at most {MAX_STEPS:,}.")
-        yield games, None
-        for number, step in enumerate(steps, start=1):
-            try:
-                move = _take(games, step)
-            except ValueError as error:
-                raise ValueError(f"Step {number} does not fit. {error}") from None
-            yield games, move
-
-
-def _game_of(contents: dict[str, Any], trust: Iterable[str]) -> Game:
+def _find_game(contents: dict[str, Any], trust: Iterable[str]) -> Game:
     """A game that is registered is used as it is. Any other has to be imported."""
     env_id, reference = str(contents["env"]), str(contents.get("game", ""))
+    module, _, attribute = reference.partition(":")
+    if module == SCRIPT:  # A script cannot be imported, but it may be the one that is running.
+        game, reference = vars(sys.modules[SCRIPT]).get(attribute), ""
+        if isinstance(game, Game) and game.env_id == env_id:
+            return game
     task = env_id.removeprefix("tournament/")
     if task.rpartition("-v")[0] in registry.tasks():
         game = registry.find_game(task)
@@ -190,40 +142,11 @@ def check_replay_file(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def _names(agents: Any, players: int) -> list[str]:
-    is_list = isinstance(agents, list | tuple) and len(agents) == players
-    if not is_list or not all(isinstance(name, str) and len(name) <= MAX_NAME for name in agents):
-        raise ValueError(f"agents must be a list of {players} names, one for each seat.")
-    return list(agents)
-
-
 def _step_of(move: Move) -> dict[str, Any]:
     return {"seat": move.seat, "action": move.action} | ({"card": move.card} if move.card else {})
 
 
-def _take(games: Games, step: Any) -> Move:
-    layout, rows = games.layout, games.all_rows
-    if not isinstance(step, dict):
-        raise ValueError("It is not a table.")
-    if games.are_over(rows)[0]:
-        raise ValueError("The game is already over.")
-    action = games.parse_action(0, step.get("action", ""))
-    if not games.observe(rows, games.movers(rows))[1][0, action]:
-        raise ValueError(f"{step['action']!r} is not legal there.")
-    move = make_move(games, action)
-    if (step.get("seat"), step.get("card")) != (move.seat, move.card):
-        raise ValueError(f"It says {json.dumps(step):.200}, but the game has: {move.text}")
-    modelled = [seat for seat, spec in enumerate(games.memories) if spec.kind == Kind.MODEL]
-    for seat, cell, card in step.get("recalled", ()):
-        if type(seat) is not int or seat not in modelled:
-            raise ValueError(f"It recalls for seat {seat!r:.20}, which has no user's memory.")
-        at = whole_number("A recalled cell", cell, 0, layout.cells - 1)
-        card = whole_number("A recalled card", card, 0, len(layout.faces))
-        games.set_recalled(seat, at, card)
-    return move
-
-
 def _checksum(contents: dict[str, Any]) -> str:
-    """It shows a slip of the hand. It is no signature."""
+    """It shows an accidental edit, and does not guard against a deliberate one."""
     rest = {key: value for key, value in contents.items() if key != "checksum"}
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,10 +1,13 @@
 """What a result shows: tables and plots, as plain data. Text and HTML are both made from these."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 Entry = Mapping[str, Any]
+# These are control codes, line breaks, overrides of the text's direction, and lone surrogates.
+_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,11 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    setting: str = ""  # This line follows the note, and says what was played.
+
+    @property
+    def notes(self) -> list[str]:
+        return [line for line in (self.note, self.setting) if line]
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Plot:
     value_label: str
     series: Sequence[Series]
     x_label: str | None = None
-    marks: Sequence[tuple[str, float]] = ()  # Named levels to compare with.
+    marks: Sequence[tuple[str, float]] = ()  # These are named levels to compare with.
     is_share: bool = False
 
 
@@ -56,8 +64,8 @@ def with_interval(entry: Entry, key: str, show: Callable[[float], str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters are spelled out, so that a name cannot steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    """Spell out what could steer a terminal. Joiners and spaces of any script are kept."""
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def label(entrant: Entry) -> str:
@@ -74,7 +82,22 @@ def setting_line(setting: Entry) -> str:
     )
 
 
-def standings(title: str, entrants: Sequence[Entry], note: str = "") -> Table:
+def options_note(result: Entry) -> str:
+    """A sentence that gives the options, and one that says where an outside game is defined."""
+    source = f" The game is {result['game']}." if "game" in result else ""
+    return f"Options: {options_text(result['options'])}.{source}"
+
+
+def options_text(options: Entry) -> str:
+    """An option that holds the text of a file is only named."""
+    return ", ".join(
+        f"its own {name}" if isinstance(value, str) and "\n" in value else f"{name}={value}"
+        for name, value in options.items()
+        if value is not None
+    )
+
+
+def standings(title: str, entrants: Sequence[Entry], note: str = "", setting: str = "") -> Table:
     rows = [
         [
             label(entrant),
@@ -85,7 +108,9 @@ def standings(title: str, entrants: Sequence[Entry], note: str = "") -> Table:
         ]
         for entrant in entrants
     ]
-    return Table(title, ["agent", "wins [95%]", "reward [95%]", "place", "forbidden"], rows, note)
+    return Table(
+        title, ["agent", "wins [95%]", "reward [95%]", "place", "forbidden"], rows, note, setting
+    )
 
 
 def against(result: Entry) -> str:
@@ -105,10 +130,3 @@ def by_entrant(entrants: Sequence[Entry], key: str, names: Sequence[str] = ()) -
 def win_plot(entrants: Sequence[Entry], players: int, names: Sequence[str] = ()) -> Plot:
     series = by_entrant(entrants, "win_rate", names)
     return Plot("Wins", "share of wins", series, marks=[("par", 1 / players)], is_share=True)
-
-
-def as_text(table: Table) -> str:
-    cells = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return "\n".join(filter(None, [printable(table.title), *lines, printable(table.note)]))

@@ -18,11 +18,11 @@ from tournament_env.arena.reports.blocks import (
 def present_crossplay(result: Entry) -> list[Block]:
     entrants, players = result["entrants"], result["options"]["players"]
     names = [label(entrant) for entrant in entrants]
-    ranked = sorted(range(len(names)), key=lambda index: -entrants[index]["rating"])
-    rated = [
+    ranked = sorted(range(len(names)), key=lambda index: _strength(result, index), reverse=True)
+    rows = [
         [
             names[i],
-            with_interval(entrants[i], "rating", "{:+.0f}".format),
+            _rating(entrants[i]),
             f"{sum(pair['forbidden_actions'] for pair in result['pairs'][i] if pair):,}",
         ]
         for i in ranked
@@ -37,10 +37,28 @@ def present_crossplay(result: Entry) -> list[Block]:
         return Table(title, ["", *names], rows, f"Par is {par}.")
 
     note = "Games are for each pair. A lead of 400 is odds of 10 to 1 on finishing ahead."
-    series = blocks.by_entrant([entrants[i] for i in ranked], "rating")
+    rated = [entrants[i] for i in ranked if entrants[i]["rating"] is not None]
+    if len(rated) < len(entrants):
+        note += " An agent that all but never wins, or never loses, has no finite rating."
+    columns = ["agent", "rating [95%]", "forbidden"]
     return [
-        Table(blocks.setting_line(result), ["agent", "rating [95%]", "forbidden"], rated, note),
-        Plot("Ratings", "Elo", series),
+        Table(blocks.setting_line(result), columns, rows, note, blocks.options_note(result)),
+        *([Plot("Ratings", "Elo", blocks.by_entrant(rated, "rating"))] if rated else []),
         pairs("Wins", "win_rate", percent, percent(1 / players)),
         pairs("Reward", "mean_reward", signed, "0"),
     ]
+
+
+def _strength(result: Entry, index: int) -> tuple[int, float]:
+    """Agents without a rating come before or after the rest, in the order of their rewards."""
+    entrant = result["entrants"][index]
+    if entrant["rating"] is not None:
+        return 0, entrant["rating"]
+    side = {"ahead": 1, "level": 0, "behind": -1}[entrant["unrated"]]
+    return side, sum(pair["mean_reward"] for pair in result["pairs"][index] if pair)
+
+
+def _rating(entrant: Entry) -> str:
+    if entrant["rating"] is None:
+        return f"none: finishes {entrant['unrated']}"
+    return with_interval(entrant, "rating", "{:+.0f}".format)

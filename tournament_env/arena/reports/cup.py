@@ -30,12 +30,19 @@ def present_cup(result: Entry) -> list[Block]:
         f"Par is {percent(1 / len(names))} of cups. "
         f"The clock ended {percent(result['timeouts'])} of games."
     )
+    options = "; ".join(f"{task}: {blocks.options_text(result['options'][task])}" for task in tasks)
     by_task = [
         Series(task, names, [each["tasks"][task] for each in entrants], "mean_points")
         for task in tasks
     ]
     return [
-        Table(title, ["agent", "cups won [95%]", "points [95%]", *tasks, "forbidden"], rows, note),
+        Table(
+            title,
+            ["agent", "cups won [95%]", "points [95%]", *tasks, "forbidden"],
+            rows,
+            note,
+            f"Options: {options}.",
+        ),
         blocks.win_plot(entrants, len(names), names),
         Plot("Points in each task", "mean points", by_task, marks=[("par", (len(names) + 1) / 2)]),
     ]

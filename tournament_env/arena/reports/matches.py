@@ -31,7 +31,7 @@ def present_evaluate(result: Entry) -> list[Block]:
     )
     by_seat = Series("", [f"seat {seat}" for seat in range(players)], seats, "win_rate")
     return [
-        blocks.standings(blocks.setting_line(result), entrants, note),
+        blocks.standings(blocks.setting_line(result), entrants, note, blocks.options_note(result)),
         blocks.win_plot(entrants, players),
         Plot(
             "Reward", "mean reward", blocks.by_entrant(entrants, "mean_reward"), marks=[("par", 0)]
@@ -61,7 +61,12 @@ def present_compare(result: Entry) -> list[Block]:
     title = f"Paired difference: {first} less {second}"
     gap = Series("", ["difference"], [difference], "mean_reward")
     return [
-        blocks.standings(blocks.setting_line(result), entrants, blocks.against(result)),
+        blocks.standings(
+            blocks.setting_line(result),
+            entrants,
+            blocks.against(result),
+            blocks.options_note(result),
+        ),
         Table(title, ["wins, in points [95%]", "reward [95%]", "place [95%]"], [gaps], verdict),
         _attacks(entrants),
         blocks.win_plot(entrants, result["options"]["players"]),
@@ -77,7 +82,7 @@ def _attacks(entrants: Sequence[Entry]) -> Table:
             with_interval(deliberate, "mean", "{:.2f}".format),
             " / ".join(f"{mean:.2f}" for mean in deliberate["by_rank"]),
             f"{chance['mean']:.2f}",
-            f"{deliberate['on_itself'] + chance['on_itself']:.2f}",
+            f"{deliberate['on_itself']:.2f} + {chance['on_itself']:.2f}",
             f"{entrant['passes']['mean']:.2f}",
         ]
 
@@ -86,5 +91,5 @@ def _attacks(entrants: Sequence[Entry]) -> Table:
         ["agent", "deliberate [95%]", "by victim's rank", "by chance", "on itself", "passes"],
         [row(entrant) for entrant in entrants],
         "Deliberate: with a card that it knew. Rank 1 is its leading rival. "
-        "A pass is a known card turned back.",
+        "On itself: deliberate + by chance. A pass is a known card turned back.",
     )

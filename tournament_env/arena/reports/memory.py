@@ -40,7 +40,13 @@ def present_study(result: Entry) -> list[Block]:
         return _curves(title, x_label, names, [each[key] for each in entrants])
 
     return [
-        Table(blocks.setting_line(result), columns, rows, note + blocks.forbidden_note(entrants)),
+        Table(
+            blocks.setting_line(result),
+            columns,
+            rows,
+            note + blocks.forbidden_note(entrants),
+            blocks.options_note(result),
+        ),
         blocks.win_plot(entrants, result["options"]["players"], names),
         _capacity_plot("Equivalent capacity", result, marks),
         *recall("Recall by a card's age", "flips since shown", "recall_by_age"),
@@ -81,19 +87,26 @@ def present_benchmark(result: Entry) -> list[Block]:
         for name, tier in zip(names, tiers, strict=True)
     ]
     note = "0 is saboteur@none and 1 is saboteur@perfect."
+    note += " Better tactics raise a score too."
     if not result["official"]:
         note += " Not official: that takes test deals and the memory recent."
     title = f"Memory benchmark v{result['protocol']}: {label(tiers[0])}"
     columns = ["tier", "score [95%]", "wins [95%]", "reward", "equivalent capacity [95%]"]
+    allowance = (
+        f"The protocol allows {result['training_decisions']:,} decisions of training for a tier. "
+        "How many this agent made is not checked."
+    )
     taken = [tier["taken_by_age"] for tier in tiers]
     return [
-        Table(title, columns, rows, note + blocks.forbidden_note(tiers)),
+        Table(title, columns, rows, note + blocks.forbidden_note(tiers), allowance),
         Plot("Scores", "score", [Series("", names, tiers, "score")], marks=[("perfect", 1)]),
         *_curves(
-            "How often a needed card that had been shown was taken",
+            "Flips that took a usable card that had been shown",
             "flips since shown",
             names,
             taken,
+            "This is not a forgetting curve. A player that recalls a card may leave it for later, "
+            "so the share can rise with age under a perfect memory.",
         ),
         *(
             _capacity_plot(f"Equivalent capacity: {name}", tier, [("agent", tier["mean_reward"])])
@@ -108,7 +121,11 @@ def _bin_name(entry: Entry) -> str:
 
 
 def _curves(
-    title: str, x_label: str, names: Sequence[str], curves: Sequence[Sequence[Entry]]
+    title: str,
+    x_label: str,
+    names: Sequence[str],
+    curves: Sequence[Sequence[Entry]],
+    note: str = "",
 ) -> list[Block]:
     bins = [points for points in zip(*curves, strict=True) if any(p["cases"] for p in points)]
     labels = [_bin_name(points[0]) for points in bins]
@@ -118,7 +135,7 @@ def _curves(
     ]
     series = [Series(name, labels, [at[i] for at in bins], "share") for i, name in enumerate(names)]
     plots = [Plot(title, "share", series, x_label, is_share=True)] if bins else []
-    return [*plots, Table(f"{title} [95%]", [x_label, *names], rows)]
+    return [*plots, Table(f"{title} [95%]", [x_label, *names], rows, note)]
 
 
 def _capacity_text(entry: Entry, flat_from: int) -> str:

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from rich.cells import cell_len
 
 from tournament_env.arena.reports.blocks import Plot, Series, printable
 
@@ -22,7 +23,7 @@ _STYLE: Any = {
     "grid.alpha": 0.25,
 }
 _WIDTH = 7.5
-_LONGEST_NAME = 40
+_LONGEST_NAME = 40  # This counts a wide character as two.
 
 
 def draw(plot: Plot) -> bytes:
@@ -44,8 +45,15 @@ def draw(plot: Plot) -> bytes:
 
 
 def _short(name: str) -> str:
+    """The end of a long name, which for a path is the part that tells it from others."""
     name = printable(name)
-    return name if len(name) <= _LONGEST_NAME else "..." + name[3 - _LONGEST_NAME :]
+    if cell_len(name) <= _LONGEST_NAME:
+        return name
+    name = name[-8 * _LONGEST_NAME :]
+    # A combining mark has no width, and must not be parted from its letter.
+    while cell_len(name) > _LONGEST_NAME - 3 or (name and not cell_len(name[0])):
+        name = name[1:]
+    return "..." + name
 
 
 def _numbers(series: Series) -> np.ndarray:

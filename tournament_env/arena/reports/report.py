@@ -30,7 +30,9 @@ def _element(tag: str, text: str) -> str:
 def _table(table: Table) -> str:
     rows = [("th", table.columns), *(("td", row) for row in table.rows)]
     lines = (f"<tr>{''.join(_element(tag, cell) for cell in row)}</tr>" for tag, row in rows)
-    return "\n".join(["<table>", *lines, "</table>", _element("p", table.note) * bool(table.note)])
+    return "\n".join(
+        ["<table>", *lines, "</table>", *(_element("p", note) for note in table.notes)]
+    )
 
 
 def _picture(plot: Plot) -> str:

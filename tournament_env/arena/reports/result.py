@@ -2,57 +2,62 @@
 
 import functools
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from tournament_env.arena.replays.replay import Replay
-from tournament_env.arena.reports.blocks import Block, Table, as_text
+from tournament_env.arena.reports.blocks import Block, Table
+from tournament_env.arena.reports.export import write_rows
 from tournament_env.arena.reports.kinds import KINDS
-from tournament_env.arena.reports.rows import Rows, write_rows
+from tournament_env.arena.reports.rows import Rows
 from tournament_env.arena.stored import read_stamped, write_json
 from tournament_env.support.checks import one_of, whole_number
-from tournament_env.support.files import write_text
+from tournament_env.support.files import path_of, write_text
 
 RESULT_FILE = "result.json"
-
-
-class Replayable(Protocol):
-    def replay(self, game: int) -> Replay: ...
 
 
 class Result(dict[str, Any]):
     """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
 
     def __init__(
-        self, summary: dict[str, Any], rows: Rows | None = None, matches: Sequence[Replayable] = ()
+        self,
+        summary: dict[str, Any],
+        rows: Rows | None = None,
+        replayers: Sequence[Callable[[int], Replay]] = (),
     ) -> None:
         super().__init__(summary)
-        self._rows, self._matches = rows, matches
+        self._rows, self._replayers = rows, replayers
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy does without the agents, which may not pickle, and so without replays."""
-        return vars(self) | {"_matches": ()}
+        return vars(self) | {"_replayers": ()}
 
-    @functools.cached_property
-    def rows(self) -> Any:
-        """A pandas DataFrame with a row for each game and seat."""
+    def _kept_rows(self) -> Rows:
         if self._rows is None:
             raise ValueError(
                 "This result has no rows. evaluate, compare and cup keep them, unless "
                 "keep_rows=False; a result that was loaded has none."
             )
-        return self._rows.frame()
+        return self._rows
+
+    @functools.cached_property
+    def rows(self) -> Any:
+        """A pandas DataFrame with a row for each game and seat."""
+        return self._kept_rows().frame()
 
     def replay(self, game: int, match: int = 0) -> Replay:
-        """A game of `rows`, played again. `match` is a comparison's agent, or a cup's task."""
-        if not self._matches:
+        """A game of `rows`, played again and checked against the one that was counted.
+
+        `match` is a comparison's agent, or a cup's task.
+        """
+        if not self._replayers:
             raise ValueError("Only a result that evaluate, compare or cup returned has replays.")
-        return self._matches[whole_number("match", match, 0, len(self._matches) - 1)].replay(game)
+        return self._replayers[whole_number("match", match, 0, len(self._replayers) - 1)](game)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the rows to a `.csv` or `.parquet` file."""
-        write_rows(self.rows, path, self)
+        """Write the rows to a `.csv` or `.parquet` file, a piece at a time."""
+        write_rows(self._kept_rows(), path, self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the JSON that `load_result` reads."""
@@ -68,6 +73,8 @@ class Result(dict[str, Any]):
         return KINDS[self["kind"]](self)
 
     def __str__(self) -> str:
+        from tournament_env.arena.reports.text import as_text
+
         return "\n\n".join(as_text(block) for block in self._blocks() if isinstance(block, Table))
 
     def _repr_html_(self) -> str:
@@ -78,11 +85,11 @@ class Result(dict[str, Any]):
 
 def load_result(path: str | os.PathLike[str]) -> Result:
     """A result that was saved, printed with `--json`, or left in the folder given as `out`."""
-    file = Path(path) / RESULT_FILE if Path(path).is_dir() else path
+    file = path_of(path) / RESULT_FILE if path_of(path).is_dir() else path
     result = Result(read_stamped(file, "result"))
     one_of(f"kind of result in {file}", result.get("kind"), KINDS)
     try:
         str(result)
-    except (LookupError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise ValueError(f"The result {file} is damaged: {error!r}.") from None
     return result

@@ -1,45 +1,76 @@
-"""A row for each game and seat: as a DataFrame, as CSV and as Parquet."""
+"""A row for each game and seat, kept in memory at first and then in a temporary file."""
 
-import importlib.util
+import itertools
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tournament_env.arena.statistics.tally import Columns
-from tournament_env.arena.stored import origin
 from tournament_env.engine.agents import Entrant
 from tournament_env.support.checks import flag
-from tournament_env.support.extras import MissingExtraError
-from tournament_env.support.files import atomic
 
 MAX_GAMES_WITH_ROWS = 10_000_000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+IN_MEMORY_BYTES = 4_000_000
 
 
 class Rows:
-    """Gathers the named columns of some lineups' games, and builds the table when asked."""
+    """Gathers the named columns of some lineups' games, and builds tables when asked."""
 
     def __init__(self, lineups: Sequence[Sequence[str]], columns: Sequence[str]) -> None:
         self._lineups, self._columns = lineups, columns
-        self._chunks: list[list[Columns]] = [[] for _ in lineups]
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()  # Readers share the file's position.
+        self._chunk_count = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self._lineups, self._columns), list(self._chunks())
+
+    def __setstate__(self, chunks: list[tuple[int, Columns]]) -> None:
+        for lineup, columns in chunks:
+            self.keep(lineup, columns)
 
     def keep(self, lineup: int, columns: Columns) -> None:
-        self._chunks[lineup].append({name: columns[name] for name in self._columns})
+        """Add a lineup's next chunk. All of one lineup's chunks come before the next one's."""
+        self._file.seek(0, os.SEEK_END)
+        pickle.dump((lineup, {name: columns[name] for name in self._columns}), self._file)
+        self._chunk_count += 1
+
+    def _chunks(self) -> Iterator[tuple[int, Columns]]:
+        position = 0
+        for _ in range(self._chunk_count):
+            with self._lock:
+                self._file.seek(position)
+                chunk, position = pickle.load(self._file), self._file.tell()
+            yield chunk
 
     def frame(self) -> Any:
         import pandas as pd
 
-        frames = [pd.DataFrame(self._table(lineup)) for lineup in range(len(self._lineups))]
-        return pd.concat(frames, ignore_index=True)
+        return pd.concat(self.pieces(), ignore_index=True)
 
-    def _table(self, lineup: int) -> dict[str, Any]:
-        names, chunks = self._lineups[lineup], self._chunks[lineup]
+    def pieces(self, chunks: int | None = None) -> Iterator[Any]:
+        """The table in order, as DataFrames of at most so many chunks of one lineup."""
+        import pandas as pd
+
+        for lineup, kept in itertools.groupby(self._chunks(), key=lambda chunk: chunk[0]):
+            first_game = 0
+            while piece := [columns for _, columns in itertools.islice(kept, chunks)]:
+                yield pd.DataFrame(self._table(lineup, first_game, piece))
+                first_game += sum(len(columns["place"]) for columns in piece)
+
+    def _table(self, lineup: int, first_game: int, chunks: list[Columns]) -> dict[str, Any]:
+        names = self._lineups[lineup]
         players = len(names)
         kept = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in self._columns}
-        game, entrant = np.divmod(np.arange(kept["place"].size), players)
+        index, entrant = np.divmod(np.arange(kept["place"].size), players)
+        game = first_game + index
         table: dict[str, Any] = {"match": lineup} if len(self._lineups) > 1 else {}
         table |= {
             "game": game,
@@ -50,7 +81,7 @@ class Rows:
             "agent": np.array(names, object)[entrant],
         }
         for name, values in kept.items():
-            column = values.ravel() if values.ndim == 2 else values[game]
+            column = values.ravel() if values.ndim == 2 else values[index]
             # Small integers would overflow in users' arithmetic.
             table[name] = column.astype(np.int64) if column.dtype.kind == "i" else column
         return table
@@ -67,33 +98,3 @@ def rows_if(
             "Ask for fewer, or do without: pass keep_rows=False, or leave out --export."
         )
     return Rows([[entrant.name for entrant in lineup] for lineup in lineups], columns)
-
-
-def check_rows_file(path: str | os.PathLike[str]) -> str:
-    """The file's format, if we can write it."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise ValueError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
-    if suffix == ".parquet" and importlib.util.find_spec("pyarrow") is None:
-        raise MissingExtraError("Parquet needs pyarrow. Write a .csv, or: pip install pyarrow")
-    return suffix
-
-
-def write_rows(frame: Any, path: str | os.PathLike[str], result: Mapping[str, Any]) -> None:
-    """Each row says where it came from, so that files can be joined and still be traced."""
-    suffix = check_rows_file(path)
-    frame = frame.assign(**origin(result))
-    if result["seed"] >= 2**63:  # Past what a column of integers holds.
-        frame["seed"] = str(result["seed"])
-    with atomic(path) as draft:
-        if suffix == ".parquet":
-            frame.to_parquet(draft, index=False)
-        else:
-            names = {name: _as_text(name) for name in frame["agent"].unique()}
-            frame.assign(agent=frame["agent"].map(names)).to_csv(draft, index=False)
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    is_risky = name.startswith(_FORMULA_STARTS) or name.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{name}" if is_risky else name

@@ -9,7 +9,6 @@ from tournament_env.engine.counts import ITSELF, Intent
 
 ROW_COLUMNS = ("deliberate_attacks", "chance_attacks", "passes")
 _INTENTS = {"deliberate": Intent.DELIBERATE, "chance": Intent.BY_CHANCE}
-_SCALE = (0, 1)  # For the intervals' prior alone: a count has no upper end.
 
 
 def columns(counts: np.ndarray, seats: np.ndarray) -> Columns:
@@ -27,11 +26,11 @@ def columns(counts: np.ndarray, seats: np.ndarray) -> Columns:
 def summary(tally: Tally, role: int) -> dict[str, Any]:
     means, attacks = tally.total("attacks")[role] / tally.games, {}
     for name, intent in _INTENTS.items():
-        attacks[name] = tally.mean(tally[f"{name}_attacks"][:, role], _SCALE).named("mean") | {
+        attacks[name] = tally.mean_count(tally[f"{name}_attacks"][:, role]).named("mean") | {
             "by_rank": np.delete(means[intent], ITSELF).tolist(),
             "on_itself": float(means[intent, ITSELF]),
         }
     return {
         "attacks": attacks,
-        "passes": tally.mean(tally["passes"][:, role], _SCALE).named("mean"),
+        "passes": tally.mean_count(tally["passes"][:, role]).named("mean"),
     }

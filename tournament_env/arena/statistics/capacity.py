@@ -11,6 +11,10 @@ SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
 # The curve is flat from the first K that is not clearly further behind a perfect memory than this
 # share of all that memory is worth.
 FLAT_WITHIN = 0.02
+# Every resample holds a little of a deal at each end of the scale. Were that the same deal for a
+# player and for the curve, it would cancel, and a few tied games would seem to prove them equal.
+# On this scale the two differ there by the whole range of rewards, as in a paired difference.
+_SCALE_AGAINST_CURVE = (-3, 3)
 
 
 def reward(tally: Tally) -> Estimate:
@@ -39,8 +43,12 @@ class Curve:
         ]
         return {"flat_from": self.flat_from, "curve": points}
 
-    def capacity(self, earned: Estimate) -> dict[str, Any]:
-        """The estimate, or the high end of its interval, is "above" where the curve is flat."""
+    def capacity(self, tally: Tally) -> dict[str, Any]:
+        """That of a match's first entrant, on the curve's own deals.
+
+        The estimate, or the high end of its interval, is "above" where the curve is flat.
+        """
+        earned = tally.mean(tally["reward"][:, 0], _SCALE_AGAINST_CURVE)
         # Column 0 holds the estimates and the rest hold the resamples.
         levels = np.array([[each.value, *each.draws] for each in self._rewards])
         rising = np.vstack([levels[: self._flat], np.minimum(levels[self._flat], levels[-1])])

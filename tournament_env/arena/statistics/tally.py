@@ -25,6 +25,8 @@ _PARTS = 36
 # Each resample also holds this much of a deal at each end of the scale. Without it, a record of no
 # wins would have an interval of no width, and a few games would seem to prove too much.
 PRIOR_DEALS = 0.2
+# With less room above the largest count seen, intervals from a few deals are too short.
+_COUNT_HEADROOM = 2
 
 
 @functools.cache
@@ -49,7 +51,7 @@ def interval(draws: np.ndarray, value: float) -> list[float]:
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    draws: np.ndarray  # One for each resample.
+    draws: np.ndarray  # There is one for each resample.
 
     def named(self, name: str) -> dict[str, Any]:
         return {name: self.value, f"{name}_ci": interval(self.draws, self.value)}
@@ -93,6 +95,16 @@ class Tally:
         ends = _weights()[1] * max(1.0, counts.sum() / self.deals)
         draws = (resample(sums) + np.dot(scale, ends)) / (resample(counts) + ends.sum(axis=0))
         return Estimate(_quotient(sums, counts.sum()), draws)
+
+    def mean_count(self, sums: np.ndarray) -> Estimate:
+        """The mean over the games of a quantity that starts at 0 and has no upper end.
+
+        The scale is taken from the data. It reaches well above the largest mean of a group, and as
+        far below 0 as that mean is above, since one rare event must not rule out a low rate.
+        """
+        largest = (sums / self["games"]).max()
+        mean = self.mean(sums, (-largest, _COUNT_HEADROOM * (1 + largest)))
+        return Estimate(mean.value, np.maximum(mean.draws, 0))
 
 
 def _quotient(sums: np.ndarray, count: float) -> float:

@@ -117,7 +117,7 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
 def _check_files(report: Path | None, export: Path | None, replay: Path | None) -> None:
     """Before the games, so that a slip costs no work."""
     from tournament_env.arena.replays.replay import check_replay_file
-    from tournament_env.arena.reports.rows import check_rows_file
+    from tournament_env.arena.reports.export import check_rows_file
 
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page. End the name {report} with .html.")
