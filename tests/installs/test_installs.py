@@ -100,5 +100,6 @@ def test_the_lowest_versions_pass_the_tests(tmp_path):
     place = Environment(tmp_path)
     place.variables["NUMBA_CACHE_DIR"] = str(tmp_path / "cache")
     lowest = [re.sub(r">=([^,]*).*", r"==\1", each) for each in ranges]
-    place.install(*lowest, "--editable", f"{ROOT}[train,ray,test]")
+    # The constraints would hold torch above its lowest version.
+    place.run("pip", "install", *lowest, "--editable", f"{ROOT}[train,ray,test]")
     place.run("python", "-m", "pytest", "-q", "--numprocesses", 2, "--dist", "loadgroup", cwd=ROOT)
