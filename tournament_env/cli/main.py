@@ -5,16 +5,50 @@ import io
 import os
 import pkgutil
 import sys
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
 
 import typer
+from typer.core import TyperCommand
 
 from tournament_env import __version__
+from tournament_env.support.checks import as_integer, literal
 from tournament_env.support.extras import MissingExtraError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+class _Command(TyperCommand):
+    """Reads 1e3 as an integer and ~ as home, before typer converts and checks each value."""
+
+    def make_parser(self, ctx: Any) -> Any:
+        parser: Any = super().make_parser(ctx)
+        parse, kinds = parser.parse_args, get_type_hints(self.callback)
+
+        def parse_args(args: list[str]) -> tuple[Any, ...]:
+            values, *rest = parse(args)
+            return {name: _read(each, kinds.get(name)) for name, each in values.items()}, *rest
+
+        parser.parse_args = parse_args
+        return parser
+
+
+def _read(value: Any, kind: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_read(each, kind) for each in value)
+    if isinstance(value, str) and _holds(kind, Path):
+        return os.path.expanduser(value)
+    if isinstance(value, str) and _holds(kind, int):
+        return value if (number := as_integer(literal(value))) is None else str(number)
+    return value
+
+
+def _holds(kind: Any, wanted: type) -> bool:
+    """Whether an annotation is this type, alone or inside `list` or `| None`."""
+    return kind is wanted or any(_holds(each, wanted) for each in get_args(kind))
 
 
 def _print_version(is_asked: bool) -> None:
@@ -35,7 +69,8 @@ def tournament(
 # Subcommands import what is slow inside their functions, so that --help is quick.
 for found in pkgutil.iter_modules([os.path.dirname(__file__)]):
     if found.name not in ("main", "common"):
-        app.command(found.name)(importlib.import_module(f"{__package__}.{found.name}").command)
+        module = importlib.import_module(f"{__package__}.{found.name}")
+        app.command(found.name, cls=_Command)(module.command)
 
 
 def main() -> None:
