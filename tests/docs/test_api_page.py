@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import tournament_env as te
+from tournament_env.engine.events import Events
 from tournament_env.envs.trajectories import Transitions
 from tournament_env.kit import observation as common
 from tournament_env.kit.table import Decision
@@ -30,6 +31,9 @@ def test_the_examples_run_and_draw_what_the_page_shows():
 
 def test_the_tables_agree_with_the_code():
     assert first_column("Step field") == list(te.Step._fields)
+    rows = PAGE[PAGE.index("| Event field |") :].split("\n\n")[0].splitlines()
+    named = [name for row in rows for name in re.findall(r"`(\w+)`", row.split("|")[1])]
+    assert named == list(Events._fields)
     assert first_column("Field") == list(common.fields(te.Layout("egg").variant, False, None))
     assert set(first_column("Method")) == {name for name in vars(te.Batch) if name[0] != "_"}
     assert ", ".join(f"{d.value} {d.name.lower().replace('_', ' ')}" for d in Decision) in PAGE

@@ -21,6 +21,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pettingzoo.test import api_test, seed_test
 from pettingzoo.test.state_test import state_test
+from pettingzoo.utils import wrappers
 
 import tournament_env as te
 
@@ -358,3 +359,75 @@ def test_calls_out_of_order_say_what_to_do():
     for call in (env.last, lambda: env.step(None)):
         with pytest.raises(RuntimeError, match="every agent has left"):
             call()
+
+
+def guarded(env):
+    """Wrapped as PettingZoo's own board games are."""
+    env = wrappers.TerminateIllegalWrapper(env, illegal_reward=-1)
+    return wrappers.OrderEnforcingWrapper(wrappers.AssertOutOfBoundsWrapper(env))
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_a_game_that_a_wrapper_ends_goes_as_in_pettingzoos_own_envs(is_bare):
+    def endings(env):
+        env.reset(seed=0)
+        while env.agent_selection == env.possible_agents[0]:
+            play(env, limit=1)
+        env.step(64)
+        # `play` reads `last`, and makes the dead steps.
+        given = play(env.unwrapped if is_bare else env)
+        return [(agent, *flags) for agent, _, *flags, _ in given], env.agents, env.rewards
+
+    class Reference(type(te.env("dragons"))):
+        last, _was_dead_step = pettingzoo.AECEnv.last, pettingzoo.AECEnv._was_dead_step
+
+    found = endings(guarded(te.env("dragons", players=3)))
+    assert found == endings(guarded(Reference("dragons", players=3)))
+    assert found[0] == [(f"player_{i}", -1.0 * (i == 1), True, True) for i in range(3)]
+
+
+@pytest.mark.parametrize("dead_steps", range(5))
+def test_a_reset_after_a_wrapper_has_ended_the_game_equals_a_fresh_env(dead_steps):
+    env = guarded(te.env("dragons", max_steps=12))
+    env.reset(seed=1)
+    play(env, limit=3)
+    env.step(64)
+    play(env, limit=dead_steps)
+    if not env.agents:
+        with pytest.raises(RuntimeError, match="every agent has left"):
+            env.unwrapped.step(None)
+    env.reset(seed=0)
+    assert plain(play(env)) == plain(play(started(max_steps=12)))
+
+
+@pytest.mark.parametrize("flags", ["terminations", "truncations"])
+@pytest.mark.parametrize("ended", [["player_2"], [f"player_{seat}" for seat in range(4)]])
+def test_whoever_a_wrapper_flags_every_agent_gets_one_dead_step(flags, ended):
+    env = started()
+    play(env, limit=2)
+    getattr(env, flags).update(dict.fromkeys(ended, True))
+    dead = []
+    for agent in env.agent_iter(100):
+        seen, _, terminated, truncated, _ = env.last()
+        assert terminated == (flags == "terminations" and agent in ended)
+        dead += [agent] * (terminated or truncated)
+        env.step(None if terminated or truncated else choose(seen))
+    assert sorted(dead) == env.possible_agents and not env.agents
+
+
+def test_last_gives_what_a_subclass_observes():
+    class Blind(type(te.env("dragons"))):
+        def observe(self, agent):
+            return agent
+
+    env = Blind("dragons")
+    env.reset()
+    assert env.last()[0] == "player_0"
+
+
+def test_copies_of_an_env_that_was_never_seeded_play_their_own_games():
+    env = te.env("dragons")
+    first, second = env.clone(), env.clone()
+    first.reset()
+    second.reset()
+    assert first.table() != second.table()

@@ -237,3 +237,44 @@ def test_the_learner_never_takes_the_turn_of_an_opponent_that_failed():
         env.step(0)
     assert plain(env.reset(seed=0)[0]) == plain(seen)
     assert not env.step(choose(seen))[2]
+
+
+def deal_of(env, **reset):
+    env.reset(**reset)
+    return env.unwrapped.table()
+
+
+@pytest.mark.parametrize("is_read_first", [False, True])
+def test_an_env_that_is_never_seeded_tells_the_seed_of_its_games(is_read_first, tmp_path):
+    env = make()
+    early = env.np_random_seed if is_read_first else None
+    deals, twin = [deal_of(env), deal_of(env)], make()
+    assert early in (None, env.np_random_seed)
+    assert [deal_of(twin, seed=env.np_random_seed), deal_of(twin)] == deals
+    te.Replay.of(env).save(tmp_path / "game.json")
+    te.Replay.load(tmp_path / "game.json")
+
+
+def test_copies_of_an_env_that_was_never_seeded_play_their_own_games():
+    env = make()
+    assert deal_of(copy.deepcopy(env)) != deal_of(copy.deepcopy(env))
+
+
+def test_np_random_is_seeded_as_in_gymnasiums_own_envs():
+    ours, theirs = make(), gymnasium.make("CartPole-v1")
+    ours.reset(seed=np.int64(7))
+    gymnasium.Env.reset(theirs.unwrapped, seed=7)
+    ours.reset()
+    assert ours.np_random_seed == 7 and ours.np_random.random() == theirs.np_random.random()
+
+
+def test_a_generator_that_is_assigned_decides_the_games():
+    def deals(seed):
+        env.np_random = np.random.default_rng(seed)
+        return [deal_of(env), deal_of(env)]
+
+    env = make()
+    first = deals(1)
+    assert first[0] != first[1] and deals(2) != first and deals(1) == first
+    assert env.np_random_seed == -1
+    assert deal_of(env, seed=3) == deal_of(make(), seed=3) and env.np_random_seed == 3

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 from packaging.version import Version
 
 import tournament_env as te
+from tournament_env.view.window import Window
 
 every_mode = pytest.mark.parametrize("mode", AutoresetMode)
 
@@ -143,7 +146,8 @@ def test_wrappers_go_round_the_native_entry_point():
         lambda envs, seen: envs.step(choose_all(seen) + 0.0),
         lambda envs, seen: envs.step([*choose_all(seen)[:2], 128]),
         lambda envs, seen: envs.step([*choose_all(seen)[:2], forbidden(seen)[2]]),
-        lambda envs, seen: envs.reset(seed=[1, 2, 3]),
+        lambda envs, seen: envs.reset(seed=[1, 2]),
+        lambda envs, seen: envs.reset(seed=[1, 2, -3]),
         lambda envs, seen: envs.reset(options={"reset_mask": [0, 1, 0]}),
         lambda envs, seen: envs.reset(seed=1, options={"deal": []}),
     ],
@@ -162,3 +166,40 @@ def test_bad_settings_are_refused():
         make(2, autoreset_mode="same_step")
     with pytest.raises(ValueError, match="number of games"):
         make(0)
+
+
+@every_mode
+def test_a_list_of_seeds_deals_as_in_gymnasiums_own_vector_env(mode):
+    def results(envs):
+        found, mask = run(envs, 9, seed=[7, 0, 7]), np.array([True, True, False])
+        found.append(envs.get_attr("np_random_seed"))
+        found.append(envs.reset(seed=[None, 2, None]))
+        found.append(envs.reset(seed=[4, None, 5], options={"reset_mask": mask}))
+        return plain([found, envs.reset()])
+
+    settings = {"max_steps": 12, "memory": "envs.support:Notebook", "opponents": "expert@decay:3"}
+    looped = make(3, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **settings)
+    assert results(make(3, autoreset_mode=mode, **settings)) == results(looped)
+
+
+def test_seeds_can_be_read_back_and_used_again():
+    envs, twin = (make(2, max_steps=12, opponents="envs.support:Dicer") for _ in range(2))
+    assert plain(run(copy.deepcopy(envs), 6, None)) != plain(run(copy.deepcopy(envs), 6, None))
+    for seed in (None, 3, [3, 4]):
+        assert plain(run(envs, 6, seed)) == plain(run(twin, 6, envs.np_random_seed))
+    fresh = make(2, max_steps=12, opponents="envs.support:Dicer")
+    assert plain(run(envs, 6, 5)) == plain(run(fresh, 6, 5))
+    for each in (envs, twin):
+        each.np_random = np.random.default_rng(1)
+    assert plain(run(envs, 6, None)) == plain(run(twin, 6, None))
+
+
+@pytest.mark.parametrize("library", ["gymnasium", "sb3"])
+def test_a_window_follows_the_first_game_without_being_asked(library, monkeypatch):
+    shown = []
+    monkeypatch.setattr(Window, "show", lambda _, picture, seconds: shown.append(picture.tobytes()))
+    settings = {"render_mode": "human", "seat": 0}
+    envs = make(2, **settings) if library == "gymnasium" else te.sb3_env("dragons", 2, **settings)
+    envs.reset()
+    envs.step(np.zeros(2, int))
+    assert len(shown) == len(set(shown)) == 2

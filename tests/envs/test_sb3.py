@@ -9,10 +9,16 @@ import numpy as np
 import pytest
 from envs.support import assert_nothing_shared, choose_all, env_id, forbidden, plain, row_of
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecMonitor,
+    VecVideoRecorder,
+)
 
 import tournament_env as te
 
@@ -189,3 +195,65 @@ def test_our_ids_work_in_worker_processes(method):
         assert row_0(run(envs, envs.reset(), 8)) == expected
     finally:
         envs.close()
+
+
+def test_a_row_answers_as_it_does_in_sb3s_own_vec_env():
+    settings = {"max_steps": 8, "render_mode": "rgb_array"}
+    native = te.sb3_env("dragons", seed=3, **settings)
+    looped = DummyVecEnv([lambda: gymnasium.make(env_id("dragons"), **settings)])
+    looped.seed(3)
+
+    def answers(envs):
+        seen, found = envs.reset(), []
+        for _ in range(8):
+            found.append([*envs.reset_infos, envs.get_attr("action_masks")[0]()])
+            seen = envs.step(choose_all(seen))[0]
+        names = ("render_mode", "metadata", "action_space", "np_random_seed", "opponents", "seat")
+        found += [envs.get_attr(name) for name in names]
+        found += [envs.has_attr(name) for name in (*names, "spec", "action_masks", "nothing")]
+        pictures = (*envs.get_images(), envs.render(), *envs.env_method("render"))
+        return plain([found, envs.get_attr("spec")[0].id, [each.tobytes() for each in pictures]])
+
+    found = answers(native)
+    assert found == answers(looped)
+    assert len({info["seat"] for info, _ in found[0][:8]}) > 1
+
+
+def test_each_row_has_its_own_image_and_reset_infos():
+    envs = te.sb3_env("dragons", num_envs=3, seed=0, max_steps=8, render_mode="rgb_array")
+    seen = run(envs, envs.reset(), 7)[-1][0]
+    seats = envs.layout.split(seen["observation"])["seat"][:, 0].tolist()
+    assert [info["seat"] for info in envs.reset_infos] == seats
+    images = envs.get_images()
+    assert len({image.tobytes() for image in images}) == 3
+    assert not np.array_equal(envs.env_method("render", view="truth", indices=0)[0], images[0])
+    with pytest.warns(UserWarning, match="rgb_array"):
+        assert te.sb3_env("dragons", num_envs=2).get_images() == [None, None]
+
+
+def test_sb3s_recorder_makes_a_film(tmp_path):
+    envs = te.sb3_env("dragons", num_envs=2, seed=0, render_mode="rgb_array")
+    envs = VecVideoRecorder(envs, str(tmp_path), lambda step: step == 0, video_length=2)
+    run(envs, envs.reset(), 3)
+    envs.close()
+    (film,) = tmp_path.iterdir()
+    assert film.stat().st_size > 5000
+
+
+def test_sb3s_evaluation_counts_whole_games_and_keeps_the_masks():
+    envs = te.sb3_env("dragons", num_envs=2, seed=0, strict=True, max_steps=12)
+    model = MaskablePPO("MultiInputPolicy", envs, device="cpu")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        rewards, lengths = evaluate_policy(model, envs, 6, return_episode_rewards=True)
+    assert len(rewards) == 6 and max(lengths) <= 12 and any(rewards)
+
+
+def test_copies_of_an_env_that_was_never_seeded_play_their_own_games():
+    def deal(envs):
+        envs = copy.deepcopy(envs)
+        envs.reset()
+        return envs.core.games.state().tobytes()
+
+    unseeded, seeded = te.sb3_env("dragons"), te.sb3_env("dragons", seed=0)
+    assert deal(unseeded) != deal(unseeded) and deal(seeded) == deal(seeded)

@@ -67,7 +67,8 @@ class Env(OneGame, AECEnv):
         """Deal a seed's first game, or with no seed the next. `options` may hold a `deal`."""
         games = self._games
         cards = common.chosen_deal(games, options)
-        games.deal(games.all_rows, seed)
+        # An env that is never seeded draws its seed only now, so that its copies differ.
+        games.deal(games.all_rows, seed if games.started else seed_or_entropy(seed))
         if cards is not None:
             games.lay_out(0, cards)
         games.tell_models(games.all_rows)
@@ -119,7 +120,7 @@ class Env(OneGame, AECEnv):
             raise self._no_agent()
         agent = self.agent_selection
         return (
-            self._games.observe_one(self._seats[agent]) if observe else None,
+            self.observe(agent) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -130,7 +131,7 @@ class Env(OneGame, AECEnv):
         agent = self.agent_selection
         # A wrapper may end the game by setting the flags, as PettingZoo's own do.
         if not self._is_live or self.terminations[agent] or self.truncations[agent]:
-            self._retire(action)
+            self._was_dead_step(action)
             return
         games, seat = self._games, self._mover
         action = one_action(action, self.layout.num_actions)
@@ -170,8 +171,8 @@ class Env(OneGame, AECEnv):
             self.infos = {agent: info | ending for agent, info in self.infos.items()}
             self.agent_selection = self.agents[0]
 
-    def _retire(self, action: Any) -> None:
-        """A dead step. The dicts are replaced, so that any that the caller kept stay true."""
+    def _was_dead_step(self, action: Any) -> None:
+        """Wrappers call this too. The dicts are replaced, so that any that were kept stay true."""
         if not self.agents:
             raise self._no_agent()
         if action is not None:

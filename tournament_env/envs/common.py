@@ -7,8 +7,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector import VectorEnv
 
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
@@ -23,6 +25,7 @@ from tournament_env.view.window import Window
 Observation = dict[str, np.ndarray]
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 2
+_ASSIGNED = -1  # Gymnasium's `np_random_seed` for a generator that the caller has assigned.
 
 
 def check_render_mode(mode: str | None) -> str | None:
@@ -71,6 +74,15 @@ def reset_option(options: Any, name: str) -> Any:
     if options is not None and not isinstance(options, Mapping):
         raise ValueError(f'options must be a dict like {{"deal": names}}, not {options!r:.100}.')
     return None if options is None else options.get(name)
+
+
+def seed_from_generator(
+    env: gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any], is_first: bool
+) -> Any:
+    """The seed, if any, that Gymnasium's `np_random` gives to a reset that has none."""
+    if env.np_random_seed == _ASSIGNED:
+        return int(env.np_random.integers(2**63))
+    return env.np_random_seed if is_first else None
 
 
 def chosen_deal(games: Games, options: Any) -> np.ndarray | None:

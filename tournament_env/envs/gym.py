@@ -9,13 +9,14 @@ from tournament_env.engine.events import Events
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation, OneGame
 from tournament_env.envs.one_seat import OneSeat, row_of
+from tournament_env.envs.settings import HasSettings
 from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy
 from tournament_env.view.views import PUBLIC, check_view
 from tournament_env.view.window import Window
 
 
-class GymEnv(OneGame, gymnasium.Env[Any, Any]):
+class GymEnv(OneGame, HasSettings, gymnasium.Env[Any, Any]):
     """An episode runs until the learner's place is final. The reward is that place's worth."""
 
     metadata = common.render_metadata()
@@ -42,7 +43,8 @@ class GymEnv(OneGame, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        self._core.begin(self._games.all_rows, seed, [options])
+        drawn = common.seed_from_generator(self, not self._games.started) if seed is None else seed
+        self._core.begin(self._games.all_rows, drawn, [options])
         super().reset(seed=None if seed is None else seed_or_entropy(seed))
         self._has_ended, self._journal = False, self._core.seating.journal
         self._last_step = None

@@ -1,5 +1,6 @@
 """One seat of many games, as a Gymnasium vector env."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from gymnasium.vector.utils import batch_space
 
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
-from tournament_env.envs.one_seat import OneSeat
+from tournament_env.envs.one_seat import OneSeat, joint_seed
+from tournament_env.envs.settings import ROW_METHODS, HasRows, no_row_method
 from tournament_env.kit.registry import Task
 from tournament_env.support.checks import flags, seed_or_entropy, unknown
 from tournament_env.support.copies import OwnsArrays
@@ -18,8 +20,8 @@ from tournament_env.view.window import Window
 Infos = dict[str, Any]
 
 
-class GymVectorEnv(OwnsArrays, VectorEnv[Observation, np.ndarray, np.ndarray]):
-    """As a `SyncVectorEnv` of `GymEnv`s, except that all rows draw their deals from one seed."""
+class GymVectorEnv(OwnsArrays, HasRows, VectorEnv[Observation, np.ndarray, np.ndarray]):
+    """As a `SyncVectorEnv` of `GymEnv`s, except that one seed deals every row its own games."""
 
     def __init__(
         self,
@@ -45,15 +47,32 @@ class GymVectorEnv(OwnsArrays, VectorEnv[Observation, np.ndarray, np.ndarray]):
         self._awaits_reset = np.zeros(self.num_envs, np.bool_)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Infos]:
+        """`seed` is one seed, or a list with a seed or None for each row."""
         mask = common.reset_option(options, "reset_mask")
         chosen = self._everyone() if mask is None else flags("reset_mask", mask, self.num_envs)
         rows = self._rows[chosen]
-        self._core.begin(rows, seed, [options] * len(rows))
-        super().reset(seed=None if seed is None else seed_or_entropy(seed))
+        if isinstance(seed, list | tuple) or np.ndim(seed):
+            self._begin_apart(rows, seed, options)
+        else:
+            is_first = not self._core.games.started
+            drawn = common.seed_from_generator(self, is_first) if seed is None else seed
+            self._core.begin(rows, drawn, [options] * len(rows))
+            super().reset(seed=None if seed is None else seed_or_entropy(seed))
         self._awaits_reset[rows] = False
-        return self._core.observe(self._rows), _marked(self._core.first_infos(), chosen)
+        return self._observe(), _marked(self._core.first_infos(), chosen)
+
+    def _begin_apart(self, rows: np.ndarray, seeds: Sequence[Any], options: Any) -> None:
+        if len(seeds) != self.num_envs:
+            raise ValueError(
+                f"seed must be one seed or a list of {self.num_envs}, not a list of {len(seeds)}."
+            )
+        self._core.begin_apart(rows, [seeds[row] for row in rows], options)
+        given = tuple(seed_or_entropy(seeds[row]) for row in rows if seeds[row] is not None)
+        if len(given) == self.num_envs:
+            super().reset(seed=joint_seed(given))
+            self._np_random_seed = given  # type: ignore[assignment]
 
     def step(
         self, actions: np.ndarray
@@ -77,13 +96,47 @@ class GymVectorEnv(OwnsArrays, VectorEnv[Observation, np.ndarray, np.ndarray]):
                 infos[key][due] = firsts[due]
         truncated = np.zeros(self.num_envs, np.bool_)
         infos = _marked(infos, self._everyone()) | finals
-        return core.observe(self._rows), rewards, ended, truncated, infos
+        return self._observe(), rewards, ended, truncated, infos
 
     def render(self) -> tuple[Any, ...]:
         """What a bystander sees of each game. A window shows the first."""
-        games, mode = self._core.games, self.render_mode
-        rows = range(1 if mode == "human" else self.num_envs)
-        return tuple(common.draw(games, row, mode, self._window) for row in rows)
+        rows = range(1 if self.render_mode == "human" else self.num_envs)
+        return tuple(self._draw(row, self.render_mode) for row in rows)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """For each row, what `action_masks` or `render` returns, or else an attribute's value."""
+        found = [self._row_attribute(name, row) for row in range(self.num_envs)]
+        if name in ROW_METHODS:
+            return tuple(method(*args, **kwargs) for method in found)
+        if callable(found[0]) and not self._is_setting(name):
+            raise no_row_method(name)
+        return tuple(found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """As in `SyncVectorEnv`, a list or a tuple has a value for each row."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(
+                f"set_attr takes one value, or a list with one for each of the {self.num_envs} "
+                f"rows, not a list of {len(values)}. To give all rows a list, pass [it] * num_envs."
+            )
+        self._set_rows(name, self._rows, values)
+
+    def _row_attribute(self, name: str, row: int) -> Any:
+        if name in ("observation_space", "action_space"):
+            return getattr(self, f"single_{name}")
+        if name == "np_random_seed" and isinstance(self.np_random_seed, tuple):
+            return self.np_random_seed[row]
+        return super()._row_attribute(name, row)
+
+    def _observe(self) -> Observation:
+        if self.render_mode == "human":
+            self.render()
+        return self._core.observe(self._rows)
 
     def close_extras(self, **_: Any) -> None:
         self._window.close()

@@ -1,21 +1,24 @@
 """One seat in each of many games, against opponents: the core of every single-agent adapter."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tournament_env.engine.agents import Entrant
 from tournament_env.engine.loops import NO_ACTION
-from tournament_env.engine.seating import Pool, Seating
+from tournament_env.engine.reseating import Lineup, Reseating
+from tournament_env.engine.seating import Pool
 from tournament_env.envs.common import Observation, chosen_deal, make_layout
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.kit.registry import Task
-from tournament_env.policies.names import resolve
-from tournament_env.support.checks import integers, whole_number
+from tournament_env.policies.names import is_same_player, resolve
+from tournament_env.support.checks import flag, integers, seed_or_entropy, whole_number
 
 LEARNER = 0  # Its role.
+CHANGEABLE = ("opponents", "seat", "strict")
 
 
 class Outcome(NamedTuple):
@@ -47,29 +50,101 @@ class OneSeat:
         **options: Any,
     ) -> None:
         self.layout = layout = make_layout(task, options, "opponents", "seat")
-        if seat is not None:
-            seat = whole_number("seat, unless None,", seat, 0, layout.players - 1)
-        self._seat = seat
+        self._seat, self._is_seeded = _read_seat(seat, layout), seed is not None
         pool = opponents if isinstance(opponents, Pool) else None
         entrants = [_learner(memory), *(() if pool else read_opponents(opponents, layout))]
         settings: dict[str, Any] = {"seed": seed, "deals": deals, "strict": strict}
-        self.seating = Seating(layout, num_games, entrants, pool, **settings)
+        self.seating = Reseating(
+            layout, num_games, entrants, pool, is_same=is_same_player, **settings
+        )
         self.games = self.seating.games
         self._is_interrupted = False
+        self._opponents = [_unshared(opponents)] * self.games.num_games
+        unset = {"max_passes": None, "rewards": "places"}
+        self._fixed: dict[str, Any] = (
+            dict.fromkeys(layout.game.option_names) | unset | layout.options
+        )
+        self._fixed |= {"task": layout.task, "encoding": layout.encoding, "deals": deals}
+        self._fixed |= {"memory": entrants[0].memory.text}
+        self.setting_names = (*CHANGEABLE, *self._fixed)
+
+    def setting(self, name: str, row: int) -> Any:
+        """As it stands for the row's next deal."""
+        changeable = _unshared(self._opponents[row]), self._seat, self.games.strict
+        return (self._fixed | dict(zip(CHANGEABLE, changeable, strict=True)))[name]
+
+    def change(self, name: str, rows: np.ndarray, values: Sequence[Any]) -> None:
+        """Give a setting a value for each of these rows, or raise and change nothing."""
+        if name == "opponents":
+            self._change_opponents(rows, values)
+            return
+        value = self.shared_value(name, rows, values)
+        if name == "seat":
+            self._seat = _read_seat(value, self.layout)
+        elif name == "strict":
+            self.games.strict = flag("strict", value)
+        elif not np.array_equal(value, self._fixed[name]):
+            raise ValueError(
+                f"{name} is fixed when the env is made. Make a new env to change it. "
+                f"These settings can be changed: {', '.join(CHANGEABLE)}."
+            )
+
+    def shared_value(self, name: str, rows: np.ndarray, values: Sequence[Any]) -> Any:
+        """The value of an attribute that the rows do not have one by one."""
+        is_for_all = len(set(rows.tolist())) == self.games.num_games
+        if not is_for_all or any(each is not values[0] and each != values[0] for each in values):
+            raise ValueError(
+                "All rows of this env share their attributes, apart from opponents. "
+                f"Give {name} one value for all of them."
+            )
+        return values[0]
+
+    def _change_opponents(self, rows: np.ndarray, values: Sequence[Any]) -> None:
+        # Rows that name the same opponents share one lineup, so that its files are read once.
+        keys = list(map(_key_of, values))
+        lineups: dict[Any, Lineup] = {
+            key: tuple(read_opponents(value, self.layout))
+            for key, value in dict(zip(keys, values, strict=True)).items()
+        }
+        self.seating.change(rows, [lineups[key] for key in keys])
+        for row, value in zip(rows, values, strict=True):
+            self._opponents[row] = _unshared(value)
 
     def begin(self, rows: np.ndarray, seed: int | None = None, options: Sequence[Any] = ()) -> None:
         """Deal these rows' next games, and play up to the learner's first decision.
 
         `options` is empty, or has the options of `reset` for each row.
         """
-        games = self.games
         if len(options) not in (0, len(rows)):
             raise ValueError(f"Give options for each of the {len(rows)} rows, not {len(options)}.")
-        deals = [chosen_deal(games, each) for each in options]
-        if len(rows) < games.num_games:
-            self._require_ready()
+        deals = self._checked_deals(rows, options)
+        if seed is None and not (self._is_seeded or self.games.started):
+            seed = seed_or_entropy(None)  # Only now, so that copies sent to workers differ.
         self.seating.deal(rows, self._seat, seed, deals)
         self._play_on(rows)
+
+    def begin_apart(self, rows: np.ndarray, seeds: Sequence[Any], options: Any) -> None:
+        """As `begin`, with a seed or None for each row. A seed deals as it does in a single env."""
+        games, deals = self.games, self._checked_deals(rows, [options])
+        seeds = [None if seed is None else seed_or_entropy(seed) for seed in seeds]
+        if None not in seeds and len(rows) == games.num_games:
+            # Users' agents and memories serve all rows, so they start afresh from all the seeds.
+            self.seating.deal(rows, self._seat, joint_seed(seeds))
+        elif not games.started:
+            self.seating.deal(rows, self._seat, seed_or_entropy(None))
+        series, games.series = games.series, np.zeros_like(games.series)
+        try:
+            for index, seed in enumerate(seeds):
+                self.seating.deal(rows[index : index + 1], self._seat, seed, deals)
+        finally:
+            games.series = series
+        self._play_on(rows)
+
+    def _checked_deals(self, rows: np.ndarray, options: Sequence[Any]) -> list[np.ndarray | None]:
+        deals = [chosen_deal(self.games, each) for each in options]
+        if len(rows) < self.games.num_games:
+            self._require_ready()
+        return deals
 
     def step(self, actions: Any, active: np.ndarray | None = None) -> Outcome:
         """Play each active game up to the learner's next decision. Other actions are ignored.
@@ -141,6 +216,24 @@ class OneSeat:
 
 def row_of(infos: dict[str, np.ndarray], row: int) -> dict[str, Any]:
     return {key: values.item(row) for key, values in infos.items()}
+
+
+def joint_seed(seeds: Sequence[Any]) -> int:
+    return int(np.random.SeedSequence(seeds).generate_state(1, np.uint64)[0])
+
+
+def _read_seat(seat: Any, layout: Layout) -> int | None:
+    return None if seat is None else whole_number("seat, unless None,", seat, 0, layout.players - 1)
+
+
+def _unshared(opponents: Any) -> Any:
+    return list(opponents) if isinstance(opponents, list) else opponents
+
+
+def _key_of(opponents: Any) -> Any:
+    if isinstance(opponents, list | tuple):
+        return tuple(map(_key_of, opponents))
+    return opponents if isinstance(opponents, str | PurePath) else id(opponents)
 
 
 def _learner(memory: Any) -> Entrant:

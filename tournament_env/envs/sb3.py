@@ -1,6 +1,8 @@
 """One seat of many games, as a Stable-Baselines3 VecEnv."""
 
+import dataclasses
 import time
+import warnings
 from typing import Any
 
 import gymnasium
@@ -11,15 +13,14 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from tournament_env.envs import common
 from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat, Outcome, row_of
+from tournament_env.envs.settings import HasRows, no_row_method
 from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy
 from tournament_env.support.copies import OwnsArrays
 from tournament_env.view.window import Window
 
-_METHODS = ("action_masks", "render")
 
-
-class SB3Env(OwnsArrays, VecEnv):
+class SB3Env(OwnsArrays, HasRows, VecEnv):
     """Each column is one seat's stream, from a decision to its next. Every array is fresh.
 
     To checkpoint the games, pickle it, or save `core.games.snapshot()` and `episode_lengths`.
@@ -37,7 +38,7 @@ class SB3Env(OwnsArrays, VecEnv):
         """`settings` are those of `OneSeat`."""
         self.render_mode = common.check_render_mode(render_mode)
         self._window = Window()
-        self.core = OneSeat(task, num_envs, seed, **settings)
+        self.core = self._core = OneSeat(task, num_envs, seed, **settings)
         self.layout, self._rows = self.core.layout, self.core.games.all_rows
         action_space = gymnasium.spaces.Discrete(self.layout.num_actions)
         super().__init__(len(self._rows), common.observation_space(self.layout), action_space)
@@ -56,8 +57,8 @@ class SB3Env(OwnsArrays, VecEnv):
         self._reset_options()  # First, so that a refused deal is not tried again.
         self.core.begin(self._rows, self._seeds[0], options)
         self._reset_seeds()
-        self.episode_lengths[:] = 0
-        return self.core.observe(self._rows)
+        self._note_beginnings(self._rows)
+        return self._observe()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -72,10 +73,21 @@ class SB3Env(OwnsArrays, VecEnv):
         ]
         if len(ended := self._rows[outcome.ended]):
             self._note_endings(infos, outcome, ended)
-            self.episode_lengths[ended] = 0
             self.core.begin(ended)
+            self._note_beginnings(ended)
         rewards = outcome.rewards.astype(np.float32)
-        return self.core.observe(self._rows), rewards, outcome.ended, infos
+        return self._observe(), rewards, outcome.ended, infos
+
+    def _observe(self) -> Observation:
+        if self.render_mode == "human":
+            self.render()
+        return self.core.observe(self._rows)
+
+    def _note_beginnings(self, rows: np.ndarray) -> None:
+        self.episode_lengths[rows] = 0
+        infos = self.core.first_infos()
+        for row in rows.tolist():
+            self.reset_infos[row] = row_of(infos, row)
 
     def _note_endings(
         self, infos: list[dict[str, Any]], outcome: Outcome, ended: np.ndarray
@@ -93,32 +105,50 @@ class SB3Env(OwnsArrays, VecEnv):
         return self.core.action_masks(self._rows)
 
     def render(self, mode: str | None = None) -> Any:
-        """What a bystander sees of the first game. `env_method("render")` gives them all."""
-        mode = common.check_render_mode(mode) or self.render_mode
-        return common.draw(self.core.games, 0, mode, self._window)
+        """What a bystander sees of the first game. `get_images` gives them all."""
+        return self._draw(0, common.check_render_mode(mode) or self.render_mode)
+
+    def get_images(self) -> list[np.ndarray | None]:
+        if self.render_mode == "rgb_array":
+            return self.env_method("render")
+        warnings.warn('There are no images unless render_mode is "rgb_array".', stacklevel=2)
+        return [None] * self.num_envs
 
     def env_method(
-        self, method_name: str, *_: Any, indices: VecEnvIndices = None, **__: Any
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         rows = self._chosen(indices)
         if method_name == "action_masks":
             return list(self.core.action_masks(rows))
         if method_name == "render":
-            return [
-                common.draw(self.core.games, row, self.render_mode, self._window) for row in rows
-            ]
-        raise AttributeError(
-            f"The rows of this VecEnv have the methods {' and '.join(_METHODS)}, "
-            f"not {method_name!r}."
-        )
+            return [render(*args, **kwargs) for render in self.get_attr("render", rows)]
+        # SB3's manual changes an env's settings through these methods of Gymnasium's.
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(args[0], rows)
+        if method_name == "set_wrapper_attr":
+            self.set_attr(args[0], args[1], rows)
+            return [True] * len(rows)
+        raise no_row_method(method_name)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(self._chosen(indices))
+        return [self._row_attribute(attr_name, row) for row in self._chosen(indices).tolist()]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if len(set(self._chosen(indices))) != self.num_envs:
-            raise ValueError("All rows of this VecEnv share their attributes. Pass indices=None.")
-        setattr(self, attr_name, value)
+        """`opponents` and `seat` take effect from each row's next deal, and `strict` at once."""
+        rows = self._chosen(indices)
+        self._set_rows(attr_name, rows, [value] * len(rows))
+
+    def _row_attribute(self, name: str, row: int) -> Any:
+        if name == "np_random_seed":
+            return self.core.games.seed
+        if name != "spec":
+            return super()._row_attribute(name, row)
+        if (spec := gymnasium.registry.get(self.layout.game.env_id)) is None:
+            return None
+        names = (*self.core.setting_names, "render_mode")
+        settings = {each: self._row_attribute(each, row) for each in names}
+        given = {each: value for each, value in settings.items() if value is not None}
+        return dataclasses.replace(spec, kwargs=given | spec.kwargs)
 
     def env_is_wrapped(
         self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
