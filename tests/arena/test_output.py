@@ -179,7 +179,7 @@ def test_a_tilde_means_home_in_every_path(capsys, tmp_path, monkeypatch):
     ):
         assert run_command(capsys, *words.split())[0] == 0
     assert list(tmp_path.iterdir()) == [home]
-    assert len(list(home.iterdir())) == 9
+    assert len(list(home.glob("[!.]*"))) == 9  # matplotlib may add hidden folders.
 
 
 def test_any_kind_of_number_gives_the_same_plain_json(tmp_path):
@@ -261,3 +261,15 @@ def test_bad_input_is_one_line_before_any_game_ends(capsys, tmp_path, monkeypatc
     code, out, error = run_command(capsys, *words.split())
     assert (code, out) == (2, "")
     assert re.fullmatch(f"Error: .*{message}.*\n", error)
+
+
+def test_a_match_of_the_first_release_has_the_means_and_intervals_that_it_had():
+    stored = load_result(SAMPLES / "arena_results_v1" / "evaluate.json")
+    agents = [entrant["agent"] for entrant in stored["entrants"]]
+    result = te.evaluate(
+        stored["task"], agents, stored["games"], stored["seed"], **stored["options"]
+    )
+    for was, now in zip(stored["entrants"], result["entrants"], strict=True):
+        for key in ("win_rate", "mean_reward", "mean_place"):
+            assert now[key] == was[key]
+            assert now[f"{key}_ci"] == pytest.approx(was[f"{key}_ci"], abs=1e-12)

@@ -1,11 +1,16 @@
+import importlib
 import json
 from dataclasses import astuple
+from pathlib import Path
 
 import pytest
 from arena import players
 
 import tournament_env as te
+from tournament_env.arena import load_result
 from tournament_env.arena.contests import benchmark_protocol as protocol
+
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def test_version_1_is_frozen():
@@ -53,6 +58,25 @@ def test_actions_alone_show_where_a_memory_ends():
     assert tier["equivalent_capacity"] == pytest.approx(8)
     for point in filter(lambda point: point["cases"] > 100, tier["taken_by_age"]):
         assert (point["share"] == 1) == (point["from"] < 8)
+
+
+def test_a_score_is_what_the_first_release_gave_and_says_what_it_does_not_show():
+    result, tier = easy("saboteur")
+    stored = load_result(SAMPLES / "arena_results_v1" / "benchmark.json")["tiers"]["easy"]
+    assert tier["score"] == stored["score"]
+    assert tier["score_ci"] == pytest.approx(stored["score_ci"], abs=1e-12)
+    assert result["training_allowance"] == result["training_decisions"] == 20_000_000
+    assert "not a forgetting curve" in str(result)
+
+
+def test_the_running_sum_has_no_parameter_and_forgets_between_games(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.syspath_prepend(SAMPLES.parents[1] / "agents" / "examples")
+    core = importlib.import_module("running_sum").RunningSum(cells=1, width=1)
+    starts = torch.tensor([[False], [False], [True]])
+    outputs, _ = core(torch.ones(3, 1, 1, 1), torch.full((1, 1, 1), 5.0), starts)
+    assert outputs.flatten().tolist() == [6, 7, 1]
+    assert not list(core.parameters())
 
 
 def test_validation_deals_are_other_deals_and_not_official():
