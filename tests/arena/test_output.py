@@ -174,7 +174,7 @@ def test_a_tilde_means_home_in_every_path(capsys, tmp_path, monkeypatch):
     assert te.Replay.load("~/game.json").agents == ["greedy"] * 2
     for words in (
         "arena dragons greedy --games 2 --out=~/b --export=~/b.csv --report=~/b.html",
-        "arena dragons greedy --games 2 --replay=~/b.json",
+        "arena dragons greedy --games 1e1 --seed 1e3 --replay=~/b.json --replay-game 2e0",
         "replay ~/game.json --html=~/game.html",
     ):
         assert run_command(capsys, *words.split())[0] == 0
