@@ -1,6 +1,7 @@
 """The envs as guests in someone's program: its generators, its numbers and its paths."""
 
 import json
+import pickle
 import random
 import shutil
 from pathlib import Path
@@ -103,6 +104,18 @@ def test_a_path_is_a_folder_whatever_its_name(name, home):
     assert list(map(moves_of, spellings)) == [moves_of(RUN)] * 5
     if name in ("ppo", "expert"):
         assert moves_of(name) != moves_of(RUN)
+
+
+def test_an_env_takes_its_opponents_weights_to_a_worker_that_has_no_such_folder(home):
+    def first_steps(envs):
+        envs.seed(0)
+        return plain(envs.step(choose_all(envs.reset())))
+
+    shutil.copytree(RUN, "run")
+    envs = te.sb3_env("dragons", 4, players=2, opponents="./run")
+    sent = pickle.dumps(envs)
+    shutil.rmtree("run")
+    assert first_steps(pickle.loads(sent)) == first_steps(envs)
 
 
 @pytest.mark.parametrize(
