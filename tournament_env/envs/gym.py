@@ -31,6 +31,7 @@ class GymEnv(OneGame, HasSettings, gymnasium.Env[Any, Any]):
     ) -> None:
         """`settings` are those of `OneSeat`."""
         self.render_mode = common.check_render_mode(render_mode)
+        self.metadata = common.render_metadata()  # An older SyncVectorEnv writes into it.
         self._core = OneSeat(task, 1, None, **settings)
         self._games, self.layout = self._core.games, self._core.layout
         self._render_view, self._window = check_view(render_view, self.layout), Window()
