@@ -8,6 +8,7 @@ Every round times every env in turn, and a ratio is the median of the rounds' ow
 """
 
 import random
+import runpy
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,7 @@ PEERS = ("pgx", "jax", "pettingzoo", "open_spiel", "popgym")
 PGX_STEPS = 20  # Queued before waiting, as JAX dispatches ahead.
 SECONDS = 0.2
 TWO = ", 2 threads"
+PAIRS = Path(__file__).parents[1] / "examples" / "pairs.py"
 
 
 def pgx_batch(name: str) -> Workload:
@@ -102,6 +104,7 @@ def workloads() -> dict[tuple[str, str], Workload]:
     batched = {f"pgx {name}": pgx_batch(name) for name in ("tic_tac_toe", "connect_four")}
     batched |= {task: batch(task, GAMES, reuse=False) for task in te.TASKS}
     batched |= {task + TWO: batch(task, GAMES, reuse=False, threads=2) for task in te.TASKS}
+    batched["pairs"] = batch(runpy.run_path(str(PAIRS))["GAME"], GAMES, reuse=False)
     single = {
         f"PettingZoo {name}": aec(pettingzoo.make("aec", f"classic/{name}-v3"))
         for name in ("tictactoe", "connect_four")
@@ -120,7 +123,13 @@ def draw_chart(rates: dict[tuple[str, str], np.ndarray], path: Path) -> None:
         found = {name: spread(rate / unit) for (of, name), rate in rates.items() if of == group}
         for name in sorted(found, key=lambda name: found[name]["median"]):
             median, low, high = (found[name][key] for key in ("median", "low", "high"))
-            colour = "#1f6fb2" if name in te.TASKS else "#7fb2dd" if TWO in name else "#b5b5b5"
+            colour = (
+                "#1f6fb2"
+                if name in (*te.TASKS, "pairs")
+                else "#7fb2dd"
+                if TWO in name
+                else "#b5b5b5"
+            )
             axes.barh(name, median, xerr=[[median - low], [high - median]], color=colour)
             axes.annotate(f" {median:.3g}", (high, name), va="center")
         axes.set(title=group, xlabel=f"{word} steps a second")

@@ -10,10 +10,41 @@ import tournament_env as te
 from tournament_env.kit.registry import find_game
 
 GAMES = 8
+RANGES = {
+    "players": [2, 3, 4],
+    "fires": range(6),
+    "duels": range(4),
+    "closed_eggs": range(5),
+    "dead_ends": range(7),
+    "max_passes": [None, 0, 1, 3],
+    "rewards": ["places", "winner"],
+}
+
+
+def sampled(task, random):
+    names = filter(RANGES.__contains__, find_game(task).option_names)
+    return task, {name: RANGES[name][random.integers(len(RANGES[name]))] for name in names}
+
+
+# The research options: the smallest and the largest table of each game, and a seeded sample.
+SAMPLED = [
+    ("dragons", {"players": 2, "fires": 0, "duels": 0}),
+    ("dragons", {"fires": 5, "max_passes": 0}),
+    ("egg", {"closed_eggs": 0, "max_passes": 2}),
+    ("egg_lake_match", {"closed_eggs": 1}),
+    ("maze", {"players": 2, "dead_ends": 0}),
+    ("maze", {"dead_ends": 6, "rewards": "winner"}),
+    *(
+        sampled(task, np.random.default_rng(seed))
+        for seed, task in enumerate(["dragons", "dragons", *te.TASKS])
+    ),
+]
 VARIANTS = [
-    pytest.param((task.name, options), id="-".join([task.name, *map(str, options.values())]))
-    for task in map(find_game, te.TASKS)
-    for options in task.variants
+    pytest.param((task, options), id="-".join([task, *map(str, options.values())]))
+    for task, options in [
+        *((task, each) for task in te.TASKS for each in find_game(task).variants),
+        *SAMPLED,
+    ]
 ]
 ONE_TASK_OF_EACH_GAME = sorted({task.flip: task.name for task in map(find_game, te.TASKS)}.values())
 
@@ -61,7 +92,7 @@ def replay(task, memory="perfect", **options):
     batch = te.Batch(task, GAMES, autoreset=False, strict=True, memory=memory, **options)
     steps, states = [batch.reset()], [batch.state()]
     for actions in script(task, **options):
-        steps.append(batch.step(actions))
+        steps.append(batch.step(actions.clip(0)))
         states.append(batch.state())
     truth, views = np.split(np.array(states), [batch.layout.cells], axis=2)
     views = views.reshape(len(steps), GAMES, batch.layout.players, -1)

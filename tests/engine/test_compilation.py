@@ -11,19 +11,46 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 from engine import digest
 
 import tournament_env as te
+from tournament_env.compiled import cache
 
 TASK = "dragons"
-SEAT_1_STARTS = """
+FIRST_SEAT = """
+import sys
+import tournament_env as te
+import mine
+
+if len(sys.argv) > 1:  # The file changes after it was imported, and before anything is compiled.
+    open("helper.py", "w").write(sys.argv[1])
+env = te.env("mine:GAME")
+env.reset()
+print(env.agent_selection[-1])
+"""
+MY_GAME = """
+import helper
+from tournament_env.games.dragons import DRAGONS
+from tournament_env.kit import table
+
+def start(state, setup):
+    table.deal(state, setup, setup.deck)
+    state.mover = helper.first_seat()
+
+GAME = DRAGONS.replace(name="mine", start=start)
+"""
+HELPER = """
+from tournament_env.kit import jitable
+
+SEAT = {}
 
 @jitable
-def start(game, setup):
-    table.deal(game, setup, setup.deck)
-    game.mover = 1
+def first_seat():
+    return SEAT
 """
+NO_ROOM = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))\n"
 
 
 @pytest.fixture
@@ -71,10 +98,53 @@ def test_cold_processes_share_one_cache_which_does_not_hide_an_edited_rule(packa
     assert_plays_as_this_process_does(launch(package), package)
     assert cached(package) == files
 
-    with open(package / "games" / "dragons" / "rules.py", "a") as rules:
-        rules.write(SEAT_1_STARTS)
+    table = package / "kit" / "table.py"
+    table.write_text(table.read_text().replace("state.mover = 0", "state.mover = 1"))
     first_mover = f"import tournament_env as te; print(te.Batch({TASK!r}, 1).reset().seat[0])"
     assert answer(launch(package, "-c", first_mover)) == 1
+
+
+@pytest.fixture
+def first_seat(package, tmp_path):
+    (tmp_path / "mine.py").write_text(MY_GAME)
+    (tmp_path / "helper.py").write_text(HELPER.format(1))
+
+    def run(*arguments, before="", **variables):
+        variables |= {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+        return answer(launch(package, "-c", before + FIRST_SEAT, *arguments, **variables))
+
+    return run
+
+
+def test_an_edit_to_a_helper_takes_effect_even_if_made_while_a_process_ran(first_seat):
+    assert first_seat(HELPER.format(2)) == 1
+    assert first_seat() == 2
+
+
+def test_a_full_disk_a_cut_file_and_another_processor_stop_nothing(first_seat, tmp_path):
+    assert first_seat(before=NO_ROOM) == 1
+    assert not list((tmp_path / "cache").rglob("*.*"))
+
+    assert first_seat() == 1
+    (file,) = cached(tmp_path)
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2])
+    assert first_seat() == 1
+    assert file.stat().st_size > len(whole) // 2
+
+    ours = cached(tmp_path)
+    assert first_seat(NUMBA_CPU_NAME="generic") == 1
+    assert len(cached(tmp_path)) == 2 and cached(tmp_path)[file] == ours[file]
+
+
+@pytest.mark.parametrize("keep", [0, 10, 32, -1])
+def test_a_cache_file_that_is_cut_anywhere_is_a_miss(keep, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    cache.write("entry", b"some code")
+    assert cache.read("entry") == b"some code"
+    (file,) = tmp_path.rglob("entry")
+    file.write_bytes(file.read_bytes()[:keep])
+    assert cache.read("entry") is None
 
 
 def test_with_nowhere_to_write_with_bounds_checks_and_on_a_plain_processor(package, tmp_path):

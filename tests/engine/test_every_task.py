@@ -40,12 +40,12 @@ def test_cards_are_conserved(played):
     assert (was_up | is_fresh_deal)[left].all()
     assert is_dealt[arrived].all()
 
-    on_table = counts(played.truth, layout)
+    on_table, first_deal = counts(played.truth, layout), np.count_nonzero(layout.variant.deck)
     assert (on_table[:, :, None] == views["remaining"]).all()
     assert ((played.truth != 0)[:, :, None] == views["on_table"]).all()
     for game in range(GAMES):
         deals = np.split(on_table[:, game], 1 + np.flatnonzero(is_fresh_deal[:, game]))
-        assert all((deal <= deal[0]).all() and deal[0].sum() == layout.cells for deal in deals)
+        assert all((deal <= deal[0]).all() and deal[0].sum() >= first_deal for deal in deals)
     assert (on_table[0] == on_table[0, 0]).all()
 
 
@@ -64,6 +64,8 @@ def test_each_seat_is_paid_the_worth_of_its_place_once_and_the_rewards_sum_to_ze
     sharing = (places[:, :, None] == places[:, None]).sum(axis=2)
     assert (places == 1 + (places[:, :, None] > places[:, None]).sum(axis=2)).all()
     worth = 1 - 2 * (places + (sharing - 1) / 2 - 1) / (players - 1)
+    if played.layout.options.get("rewards") == "winner":
+        worth = ((places == 1) * players / sharing - 1) / (players - 1)
     assert np.allclose(steps.rewards, steps.finished * worth, atol=1e-6)
     assert np.allclose(steps.rewards.sum(axis=(0, 2)), 0, atol=1e-6)
     assert (steps.finished.cumsum(axis=0) * places == steps.places).all()
@@ -81,7 +83,7 @@ def test_observations_are_within_their_bounds_and_true(played):
 def test_public_fields_are_the_same_for_all_with_the_observer_first(played):
     players = played.layout.players
     for name, field in played.views.items():
-        if name not in ("seat", "mover", "dealt"):
+        if name not in ("seat", "mover", "dealt", "passes_left"):
             is_by_seat = field.shape[3] == players
             for seat in range(players):
                 turned = np.roll(field[:, :, seat], seat * is_by_seat, axis=2)

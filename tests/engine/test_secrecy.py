@@ -27,13 +27,15 @@ def given(env, agent, with_text):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_swapping_two_unflipped_cards_changes_nothing_until_one_is_flipped(variant):
     task, options = variant
-    first, actions = start(task, options, MEMORIES), first_game(task, **options)
+    # The script's moves are legal under a limit on passes only with the memory that made them.
+    memories = MEMORIES if options.get("max_passes") is None else ["perfect"] * 4
+    first, actions = start(task, options, memories), first_game(task, **options)
     deal = first.table()
     first_flip = [[*actions, cell].index(cell) for cell in range(len(deal))]
-    last, *earlier = np.argsort(first_flip)[::-1]
+    last, *earlier = (cell for cell in np.argsort(first_flip)[::-1] if deal[cell])
     other = next(cell for cell in earlier if deal[cell] != deal[last])
     deal[last], deal[other] = deal[other], deal[last]
-    second = start(task, options, MEMORIES, deal)
+    second = start(task, options, memories, deal)
 
     for moment, action in enumerate(actions[: first_flip[other]]):
         for agent in first.agents:

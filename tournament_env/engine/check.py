@@ -161,12 +161,8 @@ class _Trial:
         games, rows, faces = self.games, self.rows, len(self.layout.faces)
         was, now, changes = before.cards(rows), games.cards(rows), games.changes(rows)
         is_fresh_deal = changes.laid.all(axis=1, keepdims=True)
-        is_explained = (
-            (was == now)
-            | changes.taken & (now == HOLE)
-            | changes.laid & (was == HOLE)
-            | is_fresh_deal
-        )
+        emptied = np.where(changes.taken, HOLE, was)
+        is_explained = (now == emptied) | changes.laid & (emptied == HOLE) | is_fresh_deal
         self.require(
             is_explained,
             "Cards are not conserved: one changed, and was not taken or laid with `table`.",
