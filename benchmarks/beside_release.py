@@ -2,8 +2,8 @@
 
     python benchmarks/beside_release.py [TASK...] [--commit addb726]
 
-Each version runs in a process of its own, and the two take turns, so that the machine's drift falls on
-both alike. A ratio is the median of the rounds' own ratios.
+Each version runs in a process of its own, and the two take turns, so that the machine's drift
+falls on both alike. A ratio is the median of the rounds' own ratios.
 """
 
 import io
@@ -45,7 +45,7 @@ for line in sys.stdin:
 """
 FIRST_STEPS = {
     "AEC": "env = te.env({task!r}); env.reset(); env.step(env.last()[0]['action_mask'].argmax())",
-    "`Batch`": "batch = te.Batch({task!r}, 4096); batch.reset(); batch.step(batch.random_actions())",
+    "`Batch`": "b = te.Batch({task!r}, 4096); b.reset(); b.step(b.random_actions())",
 }
 
 
@@ -106,7 +106,8 @@ def main(
     if not earlier.exists():
         command = ["git", "archive", "--", commit, "tournament_env"]
         archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(earlier, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(earlier, filter="data")
     folders, tasks = [ROOT, earlier], tasks or list(te.TASKS)
     if rounds:
         print(steps(folders, tasks, rounds), end="\n\n")

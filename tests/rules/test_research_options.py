@@ -194,10 +194,9 @@ def test_resampling_keeps_the_limit_and_hides_the_others_counts():
         "dragons", max_passes=1, memory=["perfect", "decay:4", "slots:2", "decay:9"], strict=True
     )
     env.reset(seed=0)
-    bot, counts = te.make_agent("random", env.layout), set()
-    for _ in range(150):
-        seen = env.last()[0]
-        env.step(bot.act(seen["observation"][None], seen["action_mask"][None], [0])[0])
+    counts = set()
+    while len(env.history()) < 8:  # Each seat flips the first card that it may, again and again.
+        env.step(env.last()[0]["action_mask"].argmax())
     for seed in range(40):
         twin = env.resample("player_0", seed)
         np.testing.assert_equal(twin.observe("player_0"), env.observe("player_0"))
