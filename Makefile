@@ -5,7 +5,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
 PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint docs test-docs test-bounds test-installs test-ecosystem
+.PHONY: demo test lint docs test-docs test-bounds test-plain test-installs test-ecosystem
 .SECONDARY:
 
 demo: $(VENV)/installed-train
@@ -27,9 +27,16 @@ docs: $(VENV)/installed-docs
 test-docs: docs $(VENV)/installed-test
 	$(BIN)/python $(PYTEST) tests/docs --full-budget
 
-# The rules, memories and bots once more, with every index in compiled code checked.
+# The rules, memories, bots and the sample of options once more, with every index in compiled code checked.
 test-bounds: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) tests/rules tests/memory tests/bots tests/learn/test_features.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) tests/rules tests/memory tests/bots \
+		tests/engine/test_every_task.py tests/engine/test_secrecy.py tests/learn/test_features.py
+
+# The rules' examples and the recorded games as plain Python, with the rules' line coverage.
+test-plain: $(VENV)/installed-test
+	NUMBA_DISABLE_JIT=1 $(BIN)/python -m coverage run --include "*/games/*/rules.py,*/kit/table.py" \
+		-m pytest tests/rules tests/playthroughs -m "not many_games"
+	$(BIN)/python -m coverage report --show-missing
 
 # A wheel, a git URL and the lowest versions, each in a clean environment.
 test-installs: $(VENV)/installed-test

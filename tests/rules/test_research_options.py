@@ -191,12 +191,13 @@ def test_the_mask_follows_the_seats_own_beliefs_and_count(task, limit):
 
 def test_resampling_keeps_the_limit_and_hides_the_others_counts():
     env = te.env(
-        "dragons", max_passes=1, memory=["perfect", "decay:4", "slots:2", "decay:9"], strict=True
+        "dragons", max_passes=1, memory=["perfect", "decay:4", "slots:2", "decay:2"], strict=True
     )
     env.reset(seed=0)
+    env.reset(seed=0, options={"deal": sorted(env.table(), key=lambda face: "champion" in face)})
     counts = set()
-    while len(env.history()) < 8:  # Each seat flips the first card that it may, again and again.
-        env.step(env.last()[0]["action_mask"].argmax())
+    for cell in (0, 1, 2, 0):  # The last flip is a pass only if its seat still remembers the card.
+        env.step(cell)
     for seed in range(40):
         twin = env.resample("player_0", seed)
         np.testing.assert_equal(twin.observe("player_0"), env.observe("player_0"))
@@ -205,6 +206,7 @@ def test_resampling_keeps_the_limit_and_hides_the_others_counts():
     assert len(counts) > 1
 
 
+@pytest.mark.many_games
 @pytest.mark.parametrize(("task", "options"), SAMPLED, ids=str)
 def test_the_bots_play_soundly_and_the_result_and_its_replay_record_the_options(
     task, options, tmp_path
@@ -219,6 +221,7 @@ def test_the_bots_play_soundly_and_the_result_and_its_replay_record_the_options(
     assert te.Replay.load(tmp_path / "game.json").places == places
 
 
+@pytest.mark.many_games
 @pytest.mark.parametrize("task", ["dragons", "egg"])
 def test_with_no_passes_copies_of_ppo_never_run_the_clock_out(task):
     assert (

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,6 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
 
 from tournament_env.kit.registry import find_game
 from tournament_env.support.checks import literal, one_of
@@ -73,19 +73,13 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def console() -> Console:
-    """Users' text stays text: nothing is read as markup. A pipe gets lines that are not wrapped."""
-    width = None if sys.stdout.isatty() else 200
-    return Console(markup=False, emoji=False, highlight=False, width=width)
-
-
 def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    table = Table(title=title, title_justify="left", box=None, pad_edge=False, min_width=len(title))
-    for column in columns:
-        table.add_column(column, overflow="fold")
-    for row in rows:
-        table.add_row(*map(str, row))
-    console().print(table)
+    """Long cells wrap in a terminal, and not in a pipe."""
+    from tournament_env.arena.reports.blocks import Table
+    from tournament_env.arena.reports.text import as_text
+
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    print(as_text(Table(title, columns, [list(map(str, row)) for row in rows]), width))
 
 
 def print_json(value: object) -> None:

@@ -106,7 +106,7 @@ class Game:
     load_solver: Callable[[], Solver] | None = None
 
     def __post_init__(self) -> None:
-        frames = (f for f in traceback.extract_stack()[::-1] if not _is_plumbing(f.filename))
+        frames = (f for f in traceback.extract_stack()[::-1] if not _is_plumbing(f))
         vars(self)["_place"] = "{0.filename}, line {0.lineno}".format(next(frames))
         if not (isinstance(self.name, str) and NAME.fullmatch(self.name)):
             raise self.fault("Its name must be lower-case letters, digits and underscores.")
@@ -192,5 +192,6 @@ class Game:
         return f"<Game {self.name}-v{self.version}>"
 
 
-def _is_plumbing(file: str) -> bool:
-    return file in (__file__, dataclasses.__file__, "<string>")
+def _is_plumbing(frame: traceback.FrameSummary) -> bool:
+    is_generated = (frame.filename, frame.name) == ("<string>", "__init__")
+    return is_generated or frame.filename in (__file__, dataclasses.__file__)

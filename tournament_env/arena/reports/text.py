@@ -13,14 +13,15 @@ from tournament_env.arena.reports.blocks import Table, printable
 _LEFT_TO_RIGHT = "\u200e"  # This mark has no width.
 
 
-def as_text(table: Table) -> str:
-    """Nothing is wrapped, cut, coloured or read as markup, whatever the terminal is."""
-    grid = rich.table.Table.grid(padding=(0, 2, 0, 0))
+def as_text(table: Table, width: int = sys.maxsize) -> str:
+    """Nothing is cut, coloured or read as markup. Cells wrap only to fit a given `width`."""
+    columns = (rich.table.Column(overflow="fold") for _ in table.columns)
+    grid = rich.table.Table.grid(*columns, padding=(0, 2, 0, 0))
     for row in (table.columns, *table.rows):
         grid.add_row(*(Text(_in_order(cell)) for cell in row))
     console = Console(
         file=(laid_out := io.StringIO()),
-        width=sys.maxsize,
+        width=width,
         height=1,
         color_system=None,
         force_jupyter=False,
