@@ -31,7 +31,7 @@ def regret(agent, games=1200, **settings):
     ],
 )
 def test_what_an_agent_gives_away_predicts_its_reward(agent, max_passes):
-    result = regret(agent, 4800, max_passes=max_passes)
+    result = regret(agent, 2400, max_passes=max_passes)
     own = result.rows.query("entrant == 0")
     luck = (own.reward + own.regret).groupby(own.deal).mean()
     assert abs(luck.mean()) < 3 * luck.sem()

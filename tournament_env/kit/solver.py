@@ -5,12 +5,9 @@ A solver is for two players with perfect memory, to whom every card that was sho
 
 from collections.abc import Callable, Mapping
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from tournament_env.kit.layout import Layout
 
 Progress = Callable[[int, int], None]
 
@@ -35,6 +32,15 @@ class Flips(NamedTuple):
     moves: np.ndarray  # Each is a Move.
 
 
+class GameLayout(Protocol):
+    """What a solver reads of a `Layout`, which cannot be imported here as it imports `Game`."""
+
+    game: Any
+    options: dict[str, Any]
+    cells: int
+    max_steps: int
+
+
 class Solved(Protocol):
     @property
     def value(self) -> float:
@@ -55,8 +61,8 @@ class Solver(Protocol):
     def scope(self) -> str:
         """The options that it can solve, in words that follow the task's name."""
 
-    def obstacle(self, layout: "Layout") -> str:
+    def obstacle(self, layout: GameLayout) -> str:
         """Why it cannot solve this game, as a clause, or "" if it can. It answers at once."""
 
-    def solve(self, layout: "Layout", progress: Progress) -> Solved:
+    def solve(self, layout: GameLayout, progress: Progress) -> Solved:
         """Agents are made often, so this is cheap after the first call for a game."""

@@ -42,8 +42,8 @@ def solve(
 
 def solution_of(layout: Layout, progress: Progress | None = None) -> "Solution":
     require_solvable(layout)
-    assert layout.game.load_solver is not None
     layout = layout._encoded("index")
+    assert layout.game.load_solver is not None
     return Solution(layout, layout.game.load_solver().solve(layout, progress or _to_stderr(layout)))
 
 

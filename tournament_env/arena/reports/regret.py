@@ -8,7 +8,6 @@ from tournament_env.arena.reports.blocks import (
     Series,
     Table,
     percent,
-    signed,
     with_interval,
 )
 
@@ -17,7 +16,7 @@ def present_regret(result: Entry) -> list[Block]:
     entrant, total, moves = result["entrant"], result["regret"], result["moves"]
     names = [name.replace("_", " ") for name in moves]
     standing = (
-        f"Against optimal. Perfect play earns {signed(result['value'])} in the first seat, and 0 "
+        f"Against optimal. Perfect play earns {result['value']:+.4f} in the first seat, and 0 "
         f"over both. The clock ended {percent(entrant['timeouts'])} of games."
     )
     rows = [
@@ -51,7 +50,9 @@ def present_regret(result: Entry) -> list[Block]:
         for label, key in (("by making it", "per_game"), ("by not making it", "missed"))
     ]
     return [
-        blocks.standings(blocks.setting_line(result), [entrant], standing),
+        blocks.standings(
+            blocks.setting_line(result), [entrant], standing, blocks.options_note(result)
+        ),
         Table("Value given away [95%]", columns, rows, note),
         Plot("Value given away", "expected reward for each game", series, marks=[("optimal", 0)]),
     ]

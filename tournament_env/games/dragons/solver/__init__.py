@@ -13,9 +13,8 @@ from tournament_env.games.dragons.solver.lookup import SolvedDragons
 from tournament_env.games.dragons.solver.stages import COLOURS, SEATS, Stages
 from tournament_env.games.dragons.solver.values import entries_below, sweep
 from tournament_env.kit import solution_cache
-from tournament_env.kit.layout import Layout
 from tournament_env.kit.solution_cache import MAX_BYTES, VALUE, gigabytes
-from tournament_env.kit.solver import Progress
+from tournament_env.kit.solver import GameLayout, Progress
 
 _RULES = (
     *("variant", "state_fields", "observed_fields", "observe"),
@@ -38,7 +37,7 @@ class DragonsSolver:
     def __init__(self) -> None:
         self._solved: dict[str, SolvedDragons] = {}
 
-    def obstacle(self, layout: Layout) -> str:
+    def obstacle(self, layout: GameLayout) -> str:
         options, max_passes = layout.options, layout.options.get("max_passes")
         for name in _RULES:
             if getattr(layout.game, name) != getattr(DRAGONS, name):
@@ -58,7 +57,7 @@ class DragonsSolver:
             return f"it would take {gigabytes(size)}, and the limit is {gigabytes(MAX_BYTES)}"
         return ""
 
-    def solve(self, layout: Layout, progress: Progress) -> SolvedDragons:
+    def solve(self, layout: GameLayout, progress: Progress) -> SolvedDragons:
         (fires, duels), allows_passes = _deck(layout), "max_passes" not in layout.options
         name = f"dragons-fires{fires}-duels{duels}-{'passes' if allows_passes else 'no-passes'}"
         solved = self._solved.get(name) or _solve(
@@ -69,7 +68,7 @@ class DragonsSolver:
         return solved
 
 
-def _deck(layout: Layout) -> tuple[int, int]:
+def _deck(layout: GameLayout) -> tuple[int, int]:
     return layout.options.get("fires", rules.FIRES), layout.options.get("duels", rules.DUELS)
 
 
