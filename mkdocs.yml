@@ -31,6 +31,7 @@ nav:
   - Results:
       - memory-lab.md
       - sabotage.md
+      - perfect-play.md
       - speed.md
   - Working on it:
       - architecture.md
