@@ -6,7 +6,7 @@ from tournament_env.compiled.jit import Record, jitable, wide
 from tournament_env.compiled.raw import scratch
 from tournament_env.games.dragons.observation import View, read
 from tournament_env.games.dragons.outlook import lacking_in, prospect, spare_spells
-from tournament_env.games.dragons.rules import Kind, can_use, fire_victim, place_in_row
+from tournament_env.games.dragons.rules import Kind, can_use, fire_victim, needed_kind, place_in_row
 from tournament_env.kit.bots import count_known
 from tournament_env.kit.features import (
     ONE,
@@ -32,7 +32,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
     for seat in range(setup.players):
         describe_seat(seen, view, setup, known, seat, out)
         describe_needs(view, setup, seat, out)
-    least = prospect(setup, seen, view, known, 0)[0]
+    least, needed = prospect(setup, seen, view, known, 0)[0], needed_kind(view, setup, 0)
     for card in range(1, setup.faces + 1):
         colour = wide(setup.colour[card])
         if setup.kind[card] == Kind.FIRE:
@@ -43,7 +43,7 @@ def describe(row: np.ndarray, mask: np.ndarray, setup: Record, out: Described) -
                 note_attack(out, victim, card, 2 / (1 + lacking))
                 spare = spare_spells(setup, view, known, victim, colour)
                 out.faces[card, OfFace.GAIN.value] = ONE * (spare <= 0)
-        elif can_use(view, setup, 0, card):
+        elif setup.kind[card] == needed and can_use(view, setup, 0, card):
             lacking = lacking_in(setup, view, known, 0, colour)
             out.faces[card, OfFace.USABLE.value] = ONE
             out.faces[card, OfFace.GAIN.value] = fixed((least - lacking) / 2)
@@ -68,8 +68,9 @@ def describe_seat(
 def describe_needs(view: View, setup: Record, seat: int, out: Described) -> None:
     colour, done = view.colour[seat], place_in_row(view, setup, seat)
     if colour == NO_COLOUR:
+        needed = needed_kind(view, setup, seat)
         for card in range(1, setup.faces + 1):
-            if can_use(view, setup, seat, card):
+            if setup.kind[card] == needed:
                 note_need(out, seat, card, 0)
         return
     if view.burning[seat]:

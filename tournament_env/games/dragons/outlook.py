@@ -13,20 +13,25 @@ OUT_OF_REACH = 2 * LONGEST_ROW
 
 
 @jitable
-def wanted(setup: Record, view: View, seat: int, kind: int) -> int:
-    """How many cards of this kind the seat's row still takes."""
-    count = wide(view.burning[seat] * (kind == Kind.SMALL_SPELL))
+def wanted_kinds(setup: Record, view: View, seat: int) -> int:
+    """How many cards of each kind the seat's row still takes, with a byte for each kind."""
+    counts = wide(view.burning[seat]) << (8 * Kind.SMALL_SPELL.value)
     for place in range(place_in_row(view, setup, seat), setup.row_length):
-        count += setup.row[place] == kind
-    return count
+        counts += 1 << (8 * setup.row[np.uint64(place)])
+    return counts
+
+
+@jitable
+def wanted(setup: Record, view: View, seat: int, kind: int) -> int:
+    return (wanted_kinds(setup, view, seat) >> (8 * kind)) & 255
 
 
 @jitable
 def lacking_in(setup: Record, view: View, known: np.ndarray, seat: int, colour: int) -> int:
     """The cards that must yet be found before the seat could end a row of this colour in a turn."""
-    lacking = 0
+    lacking, counts = 0, wanted_kinds(setup, view, seat)
     for kind in range(Kind.FIRE.value):
-        lacking += max(0, wanted(setup, view, seat, kind) - known[setup.card[kind, colour]])
+        lacking += max(0, ((counts >> (8 * kind)) & 255) - known[setup.card[kind, colour]])
     return lacking
 
 
