@@ -17,8 +17,8 @@ import tournament_env as te
 from tournament_env.arena.reports.blocks import with_interval
 from tournament_env.learn import load_recipe
 from tournament_env.learn.curve import plot_curves
+from tournament_env.learn.folder import CURVE, KEPT, RECIPE, read_summary
 from tournament_env.learn.recipe import Recipe
-from tournament_env.learn.run import CURVE, KEPT, RECIPE, read_summary
 from tournament_env.policies.trained import DESCRIPTION, WEIGHTS
 from tournament_env.speed.timing import machine
 from tournament_env.support.files import write_text
@@ -32,11 +32,10 @@ def measure(name: str, recipe: Recipe, run: Path, deals: str) -> dict[str, dict[
     if recipe.network.core:
         tier = name.removeprefix("recurrent-")
         return {recipe.opponent_names[0]: te.benchmark(run, tier, deals=deals)["tiers"][tier]}
+    options = recipe.layout.observed_options  # This leaves out a short clock for training.
     games = GAMES if deals == "test" else VALIDATION_GAMES
     return {
-        rival: te.evaluate(recipe.task, [run, rival], games, deals=deals, **recipe.options)[
-            "entrants"
-        ][0]
+        rival: te.evaluate(recipe.task, [run, rival], games, deals=deals, **options)["entrants"][0]
         | {"games": games}
         for rival in (*recipe.opponent_names, *recipe.pool.agents)
     }
@@ -81,7 +80,7 @@ tournament train {name} --seeds {len(runs)} --out runs/{name}
 python benchmarks/cards.py runs/{name}
 ```
 
-Each seed trained on one core of an {machine()["processor"]}.
+Each seed trained on an {machine()["processor"]}.
 
 {table(["Seed", "Decisions", "Parameters", "CPU seconds"], costs)}
 
@@ -90,6 +89,8 @@ These are test deals of seed 0, with 95% intervals.{choice}
 {table(columns, results)}
 
 ![The learning curves]({CURVE})
+
+Their points are in [curve.csv](curve.csv).
 {kept}"""
 
 
@@ -111,7 +112,7 @@ def main(folders: list[Path]) -> None:
         for file in (DESCRIPTION, WEIGHTS, RECIPE, KEPT):
             if (best / file).exists():
                 shutil.copy(best / file, home)
-        plot_curves({run.name: run for run in runs}, home / CURVE)
+        plot_curves({run.name: run for run in runs}, home / CURVE)  # And its points, as CSV.
         write_text(home / "README.md", text)
         print(text, flush=True)
 

@@ -12,7 +12,7 @@ from tables import table, wins
 import tournament_env as te
 from tournament_env.arena.reports.blocks import with_interval
 from tournament_env.learn.curve import plot_curves
-from tournament_env.learn.run import read_summary
+from tournament_env.learn.folder import read_summary
 
 RECIPES = {"cells": "recurrent-medium", "gru": "recurrent-gru", "attention": "recurrent-attention"}
 

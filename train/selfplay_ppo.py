@@ -15,7 +15,7 @@ import tournament_env as te
 from tournament_env.learn import FacePolicy
 
 GAMES, ROLLOUT, MINIBATCH = 256, 64, 1024
-RATE, CLIP, ENTROPY, SHAPING = 2e-3, 0.2, 0.02, 0.05
+RATE, CLIP, ENTROPY, SHAPING, PASS_COST = 2e-3, 0.2, 0.03, 0.05, 0.01
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("task", nargs="?", default="dragons", choices=te.TASKS)
@@ -45,6 +45,7 @@ for update in range(updates):
     policy.optimizer.param_groups[0]["lr"] = RATE * left
 
     # 2. Play. A new policy never finishes, so at first each card gained is paid a little.
+    #    Flipping a known card is a free pass, and without a cost all seats learn to pass for ever.
     rollout = []
     for _ in range(ROLLOUT):
         with torch.no_grad():
@@ -55,6 +56,7 @@ for update in range(updates):
         gained = (now["progress"][:, 0] - was["progress"][:, 0]) * ~now["dealt"].all(axis=1)
         rewards = step.rewards.copy()
         rewards[np.arange(GAMES), before.seat] += SHAPING * left * gained
+        rewards[np.arange(GAMES), before.seat] -= PASS_COST * batch.events().passed
         trajectories.add(before.seat, step._replace(rewards=rewards))
 
     # 3. Advantages along each seat's own decisions. With a discount, losers would stall.
@@ -91,3 +93,8 @@ class Trained:
 
 
 print(te.evaluate(arguments.task, [Trained, "saboteur"], arguments.games, players=layout.players))
+own = te.evaluate(arguments.task, [Trained], min(arguments.games, 400), players=layout.players)
+length, timeouts = own["mean_decisions"], own["timeouts"]
+print(
+    f"\nAmong copies of itself, a game lasts {length:.0f} decisions; the clock ends {timeouts:.1%}."
+)

@@ -24,5 +24,5 @@ def no_pictures(monkeypatch):
 @pytest.fixture(scope="session")
 def finished_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
-    train(tiny(memory="slots:4"), folder)
+    train(tiny(memory="slots:4"), folder, validation={"games": 4})
     return folder

@@ -37,3 +37,8 @@ class NoState(Leaky):
 class Broken(Leaky):
     def forward(self, inputs, state, starts):
         raise KeyError("oops")
+
+
+class NotANumber(Leaky):
+    def forward(self, inputs, state, starts):
+        return inputs * 0 / 0, inputs[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from learn.tiny import positions, tiny
+from learn.tiny import odd_torch_settings, positions, tiny
 
 import tournament_env as te
 from tournament_env.learn import train
@@ -71,7 +71,7 @@ def test_a_folder_for_another_game_is_refused_with_both_named(finished_run, task
     ("changes", "message"),
     [
         ({"env_version": 1}, "dragons-v1.*dragons-v0"),
-        ({"format": 2}, "format is 2, and this release reads up to 1"),
+        ({"format": 3}, "format is 3, and this release reads up to 2"),
         ({"format": None}, "format must be a whole number"),
         ({"network": {"width": 9}}, "not those of its network"),
         ({"network": {"width": 10**9}}, "network.width must be"),
@@ -131,3 +131,38 @@ def test_the_stored_sample_still_plays_well():
     """A change in the meaning of a feature would leave its weights loadable, and useless."""
     result = te.evaluate("dragons", [SAMPLE, "greedy"], games=200, players=2, strict=True)
     assert result["entrants"][0]["win_rate"] > 0.3
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_weights_whose_second_half_is_zeros_are_refused(finished_run, tmp_path, is_released):
+    folder = copy_with(SAMPLE if is_released else finished_run, tmp_path / "a")
+    data = (folder / "weights.safetensors").read_bytes()
+    (folder / "weights.safetensors").write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    with pytest.raises(ValueError, match=r"weights\.safetensors is damaged"):
+        te.make_agent(folder, te.Layout("dragons", players=2 if is_released else 4))
+
+
+@pytest.mark.parametrize(("name", "memory"), [("ppo", "perfect"), ("ppo-recurrent", "recent")])
+def test_an_agent_plays_whatever_the_callers_torch_settings(name, memory):
+    layout, observations, masks = positions("dragons", memory, steps=4)
+
+    def act(agent):
+        return agent.act(observations, masks, np.arange(32)).tolist()
+
+    usual = te.make_agent(name, layout, 32)
+    with odd_torch_settings():
+        agent = te.make_agent(name, layout, 32)
+        first = act(agent)
+        assert (torch.empty(0).dtype, torch.empty(0).is_meta) == (torch.float64, True)
+    assert [first, act(agent)] == [act(usual), act(usual)]
+
+
+def test_an_agent_with_state_plays_on_from_read_only_buffers():
+    layout, observations, masks = positions("dragons", "recent", steps=1)
+    agent, buffers = te.make_agent("ppo-recurrent", layout, 8), []
+    agent.act(observations, masks, np.arange(8))
+    packed = pickle.dumps(agent, protocol=5, buffer_callback=buffers.append)
+    twin = pickle.loads(packed, buffers=[bytes(each) for each in buffers])
+    for each in (agent, twin):
+        each.reset(np.arange(4))
+    assert np.array_equal(*(each.act(observations, masks, np.arange(8)) for each in (agent, twin)))

@@ -1,10 +1,11 @@
+import re
 import runpy
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
-from learn.tiny import log_of, tiny_file, tournament
+from learn.tiny import log_of, tiny, tiny_file, tournament
 
 import tournament_env as te
 from tournament_env import learn
@@ -17,11 +18,14 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_demo_runs_twice_and_keeps_both_runs(capsys):
+def test_the_demo_runs_twice_and_keeps_both_runs(capsys, monkeypatch):
+    monkeypatch.setattr(learn, "load_recipe", tiny)
     for name in ("demo", "demo-2"):
-        assert tournament("demo", "--steps", 1, "--games", 8) == 0
+        assert tournament("demo", "--steps", 1, "--games", 4) == 0
         printed = capsys.readouterr().out
-        assert all(f"three {bot} bots" in printed for bot in ("random", "greedy", "saboteur"))
+        for bot in ("greedy", "saboteur", "expert"):
+            assert all(re.search(f"three {bot} bots +{m}", printed) for m in ("perfect", "last:12"))
+        assert "Among four copies of itself" in printed
         assert str(Path("runs", name, "curve.png")) in printed
         assert Path("runs", name, "curve.png").is_file()
 
@@ -37,13 +41,14 @@ def test_train_suggests_an_arena_command_that_works(tmp_path, capsys, no_picture
 
 
 def test_players_may_change_an_option_that_depends_on_them(tmp_path, no_pictures):
-    assert tournament("train", "dragons", "--players", 2, "--steps", 1) == 0
-    assert learn.load_recipe("runs/dragons/recipe.toml").layout.cells == 32
+    assert tournament("train", tiny_file(tmp_path), "--players", 2, "--set", "fires=1") == 0
+    assert learn.load_recipe("runs/tiny/recipe.toml").layout.cells == 24
 
 
 def test_resume_keeps_the_flags_that_began_the_run(tmp_path, capsys, no_pictures):
     recipe = tiny_file(tmp_path)
-    assert tournament("train", recipe, "--seed", 4, "--steps", 100, "--out", "a") == 0
+    assert tournament("train", recipe, "--seed", 4, "--steps", 100, "--out", "a", "--resume") == 0
+    assert "no run in a yet, so one begins" in capsys.readouterr().err
     assert tournament("train", recipe, "--out", "a") == 2
     assert tournament("train", recipe, "--steps", 300, "--out", "a", "--resume") == 0
     assert len(log_of(Path("a"))) == 3

@@ -3,22 +3,25 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from learn.tiny import VARIANTS, positions
+from learn.tiny import PAIRS, VARIANTS, positions
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 import tournament_env as te
 from tournament_env.learn import FacePolicy
+from tournament_env.policies import scoring
 from tournament_env.policies.cores import BUILT_IN
-from tournament_env.policies.network import FaceNetwork, sample
+from tournament_env.policies.network import FaceNetwork, summarise_in_torch
 from tournament_env.policies.network_agent import NetworkAgent
-from tournament_env.policies.settings import CORES, Shape
+from tournament_env.policies.settings import CORES, NetworkConfig
 
 
 def opinionated(layout, **shape):
     """A new network is nearly uniform, which would hide a mix-up."""
     torch.manual_seed(0)
-    network = FaceNetwork(layout, Shape(width=8, cell_width=4, **shape)).requires_grad_(False)
+    network = FaceNetwork(layout, NetworkConfig(width=8, cell_width=4, **shape)).requires_grad_(
+        False
+    )
     for weights in network.parameters():
         weights += 0.1 * torch.randn_like(weights)
     return network
@@ -27,14 +30,19 @@ def opinionated(layout, **shape):
 def chances_of_actions(network, observations, masks):
     rows = torch.from_numpy(network.encoder(observations, masks))
     chances = network(rows[None]).log_probs[0].exp()
-    actions = network.actions_of(torch.arange(chances.shape[1])[None], rows[:, None])
+    entries, cells = torch.arange(chances.shape[1]), network.encoder.cells
+    is_forgetting = network.encoder.part(rows, "forgetting").bool()
+    actions = entries + cells * (is_forgetting | (entries >= cells))
     return torch.zeros(masks.shape).scatter(1, actions, chances).numpy()
 
 
-@pytest.mark.parametrize(("task", "options"), VARIANTS)
-def test_exactly_the_legal_actions_have_a_chance(task, options):
+@pytest.mark.parametrize(
+    ("task", "options", "features"),
+    [*((*each, "auto") for each in VARIANTS), ("egg", {}, "generic"), (PAIRS, {}, "auto")],
+)
+def test_exactly_the_legal_actions_have_a_chance(task, options, features):
     layout, observations, masks = positions(task, "slots:6", **options)
-    chances = chances_of_actions(opinionated(layout), observations, masks)
+    chances = chances_of_actions(opinionated(layout, features=features), observations, masks)
     assert ((chances > 0) == masks).all()
     assert chances.sum(axis=1) == pytest.approx(1, abs=1e-4)
 
@@ -52,10 +60,50 @@ def test_moving_the_cards_about_moves_their_chances_with_them(order):
     )
 
 
-@pytest.mark.parametrize(("draw", "option"), [(0.0, 3), (0.7, 3), (0.8, 1), (1 - 2**-24, 1)])
-def test_no_draw_picks_an_option_of_no_chance(draw, option):
-    log_probs = torch.tensor([[0, 0.25, 0, 0.75, 0]]).log()
-    assert sample(log_probs, torch.tensor([draw])).item() == option
+@pytest.mark.parametrize("task", ["dragons", "egg_lake_combined", "maze", PAIRS])
+def test_the_compiled_loops_agree_with_torch(task):
+    layout, observations, masks = positions(task, "slots:6")
+    masks[::3, : layout.cells : 2] &= (
+        masks[::3, 1 : layout.cells : 2].any(axis=1, keepdims=True) ^ 1
+    )
+    network, draws = opinionated(layout), np.random.default_rng(0).random(len(masks), np.float32)
+    rows = network.encoder(observations, masks)
+    features = network.encoder.split(torch.from_numpy(rows))
+    summary = summarise_in_torch(features, features.faces.float(), features.counts.float())
+    assert scoring.summarise(network.encoder, rows) == pytest.approx(summary.numpy(), abs=1e-4)
+
+    compiled, plain = (
+        network.sample(rows, draws)[0],
+        network(torch.tensor(rows)[None]).sample(draws),
+    )
+    is_same = compiled.actions == plain.actions
+    assert is_same.mean() > 0.995  # Rounding can tip a draw that falls on a boundary.
+    assert compiled.log_probs[is_same] == pytest.approx(plain.log_probs[is_same], abs=1e-4)
+    assert np.array_equal(network.encoder.options_of(rows, compiled.actions), compiled.options)
+
+
+@pytest.mark.parametrize("task", ["dragons", "maze"])
+def test_actions_are_drawn_by_their_chances_and_no_draw_picks_an_illegal_one(task):
+    layout, observations, masks = positions(task, "slots:6")
+    network, draws = opinionated(layout), np.linspace(0, 1 - 2**-24, 2000, dtype=np.float32)
+    chances = chances_of_actions(network, observations, masks)
+    for index, row in list(enumerate(network.encoder(observations, masks)))[::97]:
+        actions = network.sample(np.tile(row, (len(draws), 1)), draws)[0].actions
+        assert masks[index, actions].all()
+        shares = np.bincount(actions, minlength=layout.num_actions) / len(draws)
+        assert shares == pytest.approx(chances[index], abs=2e-3)
+
+
+@pytest.mark.parametrize("task", ["dragons", "maze"])
+def test_room_for_a_larger_table_leaves_the_policy_as_it_was(task):
+    layout, observations, masks = positions(task, "slots:6", players=2)
+    alone, draws = opinionated(layout), np.random.default_rng(0).random(len(masks), np.float32)
+    among = FaceNetwork(layout, NetworkConfig(width=8), [te.Layout(task), layout])
+    among.load_state_dict(alone.state_dict())
+    first, second = (n.sample(n.encoder(observations, masks), draws)[0] for n in (alone, among))
+    assert among.encoder.size > alone.encoder.size
+    assert np.array_equal(first.actions, second.actions)
+    assert np.array_equal(among.encoder.masks_of(among.encoder(observations, masks)), masks)
 
 
 def test_every_core_that_a_recipe_may_name_exists():
@@ -86,7 +134,7 @@ def test_a_core_remembers_within_a_game_and_not_across_games(name):
 @pytest.mark.parametrize("task", ["dragons", "egg", "maze"])
 def test_a_cores_input_is_zero_unless_a_card_was_shown_or_dealt(task):
     layout, observations, masks = positions(task, "recent")
-    network, given = FaceNetwork(layout, Shape(core="cells")), []
+    network, given = FaceNetwork(layout, NetworkConfig(core="cells")), []
     network.recall.core.register_forward_pre_hook(lambda _, arguments: given.append(arguments[0]))
     NetworkAgent(network, len(masks), seed=0).act(observations, masks, np.arange(len(masks)))
     fields = layout.split(observations)
@@ -102,9 +150,9 @@ def test_an_agent_keeps_a_state_for_each_game_and_drops_it_on_reset():
     agent.act(observations[[30, 30]], masks[[30, 30]], np.array([2, 0]))
     agent.reset(np.array([2]))
     agent.act(observations[rows], masks[rows], np.arange(3))
-    remembering, untouched, reset = agent._state
-    assert torch.equal(untouched, reset)
-    assert not torch.allclose(remembering, reset)
+    remembering, untouched, reset = agent.state()["core"]
+    assert np.array_equal(untouched, reset)
+    assert not np.allclose(remembering, reset)
 
 
 def plain_ppo(env, layout):
@@ -149,3 +197,15 @@ def test_the_onehot_encoding_is_refused():
     env = te.sb3_env("dragons", num_envs=8, encoding="onehot")
     with pytest.raises(ValueError, match='encoding="index"'):
         plain_ppo(env, env.layout)
+
+
+def test_the_policy_saves_and_loads_as_sb3s_own_do(tmp_path):
+    env = te.sb3_env("dragons", num_envs=8, players=2)
+    settings = {"layout": env.layout, "shape": NetworkConfig(width=8)}
+    policy = PPO(FacePolicy, env, n_steps=8, policy_kwargs=settings).learn(64).policy
+    policy.save(tmp_path / "policy.pt")
+    loaded, observation = FacePolicy.load(tmp_path / "policy.pt"), env.reset()
+    given = policy.obs_to_tensor(observation)[0]
+    assert torch.equal(loaded.predict_values(given), policy.predict_values(given))
+    actions = [each.predict(observation, deterministic=True)[0] for each in (policy, loaded)]
+    assert np.array_equal(*actions)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from learn.tiny import ROLLOUT, log_of, tiny, weights_of
+from learn.tiny import ROLLOUT, learner_for, log_of, tiny, weights_of
 from safetensors.numpy import load_file
 
 import tournament_env as te
 from tournament_env.learn import train
-from tournament_env.learn.pool import SnapshotPool
+from tournament_env.learn.pool import Snapshots
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 POOL = {
@@ -22,29 +22,49 @@ def recipe(**changes):
     return tiny(**settings).replace(**changes)
 
 
-def test_games_draw_their_opponents_by_the_recipes_shares():
-    pool = SnapshotPool(recipe(ppo={"games": 4000, "batch": 64}))
-    pool.keep_up(pool._networks[0], ROLLOUT)
-    names = np.array([each.name for each in pool.entrants])[pool.draw(np.arange(4000))]
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, {"saboteur": 0.3, "snapshot": 0.4, "expert": 0.15, "greedy@last:4": 0.15}),
+        ({"pool": {"agents": [], "fixed_share": 0.02}}, {"saboteur": 0.02, "snapshot": 0.98}),
+        (
+            {"self_play": 0.5, "pool": {"agents": ["expert"]}},
+            {"learner": 0.5, "saboteur": 0.15, "snapshot": 0.2, "expert": 0.15},
+        ),
+    ],
+)
+def test_games_draw_their_opponents_by_the_recipes_shares(changes, expected):
+    learner = learner_for(recipe(ppo={"games": 8000, "batch": 64}, **changes))
+    pool = learner.cohorts[0].pool
+    if learner.recipe.pool.agents:  # Without them, a snapshot plays from the first deal.
+        learner.snapshots.keep_up(learner.network, ROLLOUT, [pool])
+    names = np.array([each.name for each in pool.entrants])[pool.draw(np.arange(8000))]
     shares = {name: (names == name).mean() for name in np.unique(names)}
-    expected = {"saboteur": 0.3, "snapshot": 0.4, "expert": 0.15, "greedy@last:4": 0.15}
-    assert shares == pytest.approx(expected, abs=0.03)
-    assert (pool.has_fixed_opponents() == (names == "saboteur").all(axis=1)).all()
+    assert shares == pytest.approx(expected, abs=0.015)
+    assert (pool.has_fixed_opponents(np.arange(8000)) == (names == "saboteur").all(axis=1)).all()
 
 
 def test_no_snapshot_changes_while_a_game_has_it(tmp_path, monkeypatch):
-    keep_up, changes = SnapshotPool.keep_up, []
+    keep_up, changes = Snapshots.keep_up, []
 
-    def watched(pool, learner, decisions):
-        before = pool._taken_at.copy()
-        keep_up(pool, learner, decisions)
-        for slot in np.flatnonzero(before != pool._taken_at):
+    def watched(snapshots, learner, decisions, pools):
+        before = snapshots.taken_at.copy()
+        keep_up(snapshots, learner, decisions, pools)
+        for slot in np.flatnonzero(before != snapshots.taken_at):
             changes.append(slot)
-            assert not np.isin(pool._lineups, pool._snapshots[slot]).any()
+            assert not any(np.isin(pool.lineups, pool._slots[slot]).any() for pool in pools)
 
-    monkeypatch.setattr(SnapshotPool, "keep_up", watched)
-    train(recipe(), tmp_path)
+    monkeypatch.setattr(Snapshots, "keep_up", watched)
+    train(recipe(mixture={"memories": ["perfect", "last:9"]}), tmp_path)
     assert len(changes) > len(set(changes)) == 3
+
+
+def test_in_a_mixture_of_memories_a_bare_name_has_the_games_memory():
+    learner = learner_for(recipe(mixture={"memories": ["last:9", "decay:5"]}))
+    for cohort, memory in zip(learner.cohorts, ["last:9", "decay:5"], strict=True):
+        found = {each.name: each.memory.text for each in cohort.seating.entrants}
+        assert found.pop("greedy@last:4") == "last:4"
+        assert set(found.values()) == {memory}
 
 
 def test_the_log_counts_only_games_against_the_fixed_opponents(tmp_path):

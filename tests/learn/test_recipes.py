@@ -1,5 +1,7 @@
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,7 +94,17 @@ def test_a_recipe_as_people_save_it_reads_like_a_clean_one(change, encoding, tmp
         ("[ppo]\nrecall = 1", "names none"),
         ("[network]\ncore = 'grue'", "Did you mean 'gru'"),
         ("[network]\ncore = 'gru'\narguments = {when = 2020-01-01}", "strings, numbers"),
-        ("version = 2", "Upgrade"),
+        ("version = 3", "Upgrade"),
+        ("self_play = 2", "self_play must be a number from 0 to 1"),
+        ("[mixture]\nplayers = [2, 5]", "Each of mixture.players must be .* from 2 to 4"),
+        ("[mixture]\nmemories = ['lsat:3']", "Did you mean 'last:K'"),
+        ("[mixture]\noptions = [{fire = 1}]", "Did you mean 'fires'"),
+        ("[mixture]\noptions = [3]", "Each of mixture.options must be a table"),
+        ("options.players = 2\nmixture.players = [2, 3]", "both set"),
+        ("opponents = ['greedy']\nmixture.players = [2, 3]", "must be one name"),
+        ("network.core = 'gru'\nmixture.players = [2, 3]", "one table of cards"),
+        ("[mixture]\nmemories = [" + "'none', " * 65 + "]", "65 combinations"),
+        ("[network]\nfeatures = 'generik'", "Did you mean 'generic'"),
         ("steps = ", "not valid TOML.*line 2"),
         pytest.param("#" * 200_000, "larger than the limit", id="huge"),
     ],
@@ -127,6 +139,7 @@ def test_a_board_is_found_beside_the_recipe_and_then_held_as_text(tmp_path):
         'opponents = ["greedy", "greedy", " theirs:Agent @last:3"]',
         'opponents = "greedy@theirs:Memory"',
         'network.core = "theirs:Core"',
+        'mixture.memories = ["perfect", "theirs:Memory"]',
     ],
 )
 def test_a_recipe_that_names_outside_code_needs_trust(line, tmp_path, monkeypatch):
@@ -136,3 +149,51 @@ def test_a_recipe_that_names_outside_code_needs_trust(line, tmp_path, monkeypatc
     trusted = load_recipe(path, trust=["theirs"])
     monkeypatch.setenv("TOURNAMENT_TRUST", "ours, theirs")
     assert load_recipe(path) == trusted
+
+
+def test_a_game_that_a_recipe_names_is_imported_only_if_trusted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "OwnGame", raising=False)
+    Path("OwnGame.py").write_text("open('sprung', 'w').close()\nfrom examples.pairs import GAME")
+    path = written(tmp_path, 'task = "OwnGame:GAME"\n[options]\npairs = 4')
+    with pytest.raises(ValueError, match="--trust OwnGame"):
+        load_recipe(path)
+    assert not Path("sprung").exists()
+    recipe = load_recipe(path, trust=["OwnGame"])
+    assert (recipe.task, recipe.layout.cells) == ("OwnGame:GAME", 8)
+
+
+def test_a_path_is_never_a_name_and_a_tilde_is_home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("dragons").write_text('task = "egg"')
+    assert load_recipe("dragons").task == "dragons"
+    assert load_recipe(Path("dragons")).task == load_recipe("~/dragons").task == "egg"
+    assert load_recipe("demo").replace(opponents=Path("ppo")).opponents == str(tmp_path / "ppo")
+
+
+def test_numpy_numbers_are_numbers():
+    changes = {
+        "steps": 1e3,
+        "seed": np.int64(3),
+        "ppo": {"learning_rate": np.logspace(-3, -2, 2)[0], "clip": np.float32(0.5)},
+        "options": {"fires": np.int8(1)},
+        "mixture": {"players": np.arange(2, 4)},
+    }
+    plain = {
+        "steps": 1000,
+        "seed": 3,
+        "ppo": {"learning_rate": 0.001, "clip": 0.5},
+        "options": {"fires": 1},
+        "mixture": {"players": [2, 3]},
+    }
+    demo = load_recipe("demo")
+    assert demo.replace(**changes).to_toml() == demo.replace(**plain).to_toml()
+
+
+def test_a_mixture_has_every_combination_once():
+    recipe = load_recipe(SAMPLE.with_name("recipe_v2.toml"))
+    found = [(x.players, x.options.get("max_passes"), memory) for x, memory in recipe.settings]
+    assert len(found) == len(set(found)) == 8
+    assert {(4, None, "perfect"), (2, 0, "last:8")} < set(found)
+    assert all(layout.options["fires"] == 2 for layout in recipe.layouts)

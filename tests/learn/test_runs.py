@@ -1,23 +1,49 @@
 import json
+import os
+import random
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
-from learn.tiny import ROLLOUT, log_of, tiny, tiny_file, weights_of
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from learn.tiny import (
+    PAIRS,
+    ROLLOUT,
+    default_handlers,
+    learner_for,
+    log_of,
+    odd_torch_settings,
+    press_ctrl_c_once_begun,
+    tiny,
+    tiny_file,
+    weights_of,
+)
+from matplotlib import font_manager
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tournament_env as te
-from tournament_env.learn import load_recipe, train, train_seeds
+from tournament_env.learn import footprint, load_recipe, train, train_seeds, trainer
+from tournament_env.learn.curve import plot_curves
 from tournament_env.learn.kept import slots_by_use
+from tournament_env.learn.plan import make_plan
 from tournament_env.learn.recipe import shipped_recipes
+from tournament_env.learn.trainer import Trainer
 from tournament_env.policies.settings import CORES
+from tournament_env.policies.trained import save_agent
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
-SAMPLE = Path(__file__).parents[1] / "samples" / "run"
+TESTS = Path(__file__).parents[1]
+SAMPLES = TESTS / "samples"
 STEPS = 8 * ROLLOUT
 
 
@@ -46,16 +72,17 @@ def test_a_run_leaves_its_logs_pictures_and_summary(finished_run):
     summary = json.loads((finished_run / "summary.json").read_text())
     assert (summary["decisions"], summary["finished"]) == (256, True)
     assert summary["decisions_per_second"] > 0 <= summary["env_share"] < 1
-    assert load_recipe(finished_run / "recipe.toml") == tiny(memory="slots:4")
+    stored = load_recipe(finished_run / "recipe.toml")
+    assert stored == tiny(memory="slots:4", validation={"games": 4})
 
 
 @pytest.mark.filterwarnings("error:An action that action_mask forbids")
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_every_recipe_trains_from_a_ratio_of_one(name, tmp_path):
     # A short clock, so that games begin in the middle of sequences.
-    train(tiny(name, steps=3 * ROLLOUT, options={"max_steps": 25}), tmp_path)
+    train(tiny(name, steps=3 * ROLLOUT, options={"max_steps": 20}), tmp_path)
     log = log_of(tmp_path)
-    assert sum(int(row["games"]) for row in log) > 0
+    assert sum(int(row["all_games"]) for row in log) > 0
     assert max(float(row["first_ratio_error"]) for row in log) < 1e-4
     assert min(float(row["approx_kl"]) for row in log[:1]) > 0
 
@@ -86,6 +113,8 @@ def test_shaping_is_left_out_of_the_logged_reward(tmp_path):
     [
         ("maze", {"opponents": "random"}),
         ("slots-egg", {"opponents": "saboteur@decay:9"}),
+        ("selfplay", {"self_play": 0.6, "opponents": "greedy", "mixture": {"players": [2, 4]}}),
+        ("recurrent-medium", {"self_play": 0.6, "opponents": "ppo-recurrent"}),
         *[("recurrent-easy", {"network": {"core": c}}) for c in (*CORES, "learn.own_cores:Leaky")],
     ],
 )
@@ -119,12 +148,8 @@ def test_a_process_that_is_killed_resumes_to_the_same_weights(tmp_path):
 
 def test_ctrl_c_leaves_an_agent_and_loses_nothing(tmp_path):
     press = stopping_at(3 * ROLLOUT, lambda: signal.raise_signal(signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            train(tiny(steps=STEPS), tmp_path, progress=press)
-    finally:
-        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    with default_handlers(), pytest.raises(KeyboardInterrupt):
+        train(tiny(steps=STEPS), tmp_path, progress=press)
     assert json.loads((tmp_path / "agent.json").read_text())["decisions"] == 3 * ROLLOUT
     assert te.evaluate("dragons", [tmp_path, "greedy"], games=4, strict=True)["games"] == 4
 
@@ -157,10 +182,12 @@ def test_a_bad_checkpoint_leaves_the_agent_as_it_was(finished_run, tmp_path, con
     assert weights_of(path.parent) == weights_of(finished_run)
 
 
-def test_the_stored_sample_can_be_trained_further(tmp_path):
-    run = shutil.copytree(SAMPLE, tmp_path / "run")
+@pytest.mark.parametrize("sample", ["run", "run_v2"])
+def test_the_stored_samples_can_be_trained_further(sample, tmp_path):
+    run = shutil.copytree(SAMPLES / sample, tmp_path / "run")
     rows, done = len(log_of(run)), int(log_of(run)[-1]["decisions"])
-    assert train(run / "recipe.toml", run, resume=True, steps=done + 1)["decisions"] > done
+    changes = {"steps": done + 1, "validation": {"games": 0}}
+    assert train(run / "recipe.toml", run, resume=True, **changes)["decisions"] > done
     assert len(log_of(run)) == rows + 1
 
 
@@ -181,6 +208,7 @@ def test_resuming_against_a_users_class_says_that_it_deals_anew(tmp_path):
         ({"network": {"core": "learn.own_cores:WrongShape"}}, r"returned \(1, 16, 256\)"),
         ({"network": {"core": "learn.own_cores:NoState"}}, "and NoneType"),
         ({"network": {"core": "learn.own_cores:Broken"}}, "Broken' failed in .*oops"),
+        ({"network": {"core": "learn.own_cores:NotANumber"}}, "NotANumber' returned NaN"),
     ],
 )
 def test_a_run_that_cannot_begin_writes_nothing(changes, message, tmp_path):
@@ -206,3 +234,177 @@ def test_seeds_that_never_began_resume_with_the_changes_of_the_first(tmp_path):
 
 def test_what_is_kept_fits_the_slots():
     assert 3 < slots_by_use("saboteur", tiny(memory="slots:4")).sum() <= 4
+
+
+def test_a_run_leaves_the_callers_generators_alone_and_ignores_them(tmp_path):
+    def draws():
+        return random.random(), np.random.random(), torch.rand(()).item()  # noqa: NPY002
+
+    def seed_all(seed):
+        random.seed(seed), np.random.seed(seed), torch.manual_seed(seed)  # noqa: NPY002
+
+    recipe, seen = tiny("recurrent-easy", network={"core": "learn.own_cores:Leaky"}), []
+    seed_all(1)
+    train(recipe, tmp_path / "drawing", progress=lambda *_: seen.append(draws()))
+    seen.append(draws())
+    seed_all(1)
+    assert seen == [draws() for _ in range(3)]
+    train(recipe, tmp_path / "quiet")
+    assert weights_of(tmp_path / "drawing") == weights_of(tmp_path / "quiet")
+
+
+def test_a_run_is_the_same_whatever_the_callers_torch_settings(finished_run, tmp_path):
+    with odd_torch_settings():
+        train(tiny(memory="slots:4"), tmp_path)
+    assert weights_of(tmp_path) == weights_of(finished_run)
+
+
+def test_a_second_run_into_a_folder_that_is_in_use_is_refused(tmp_path):
+    def intrude(*_):
+        with pytest.raises(ValueError, match="Another process is training into"):
+            train(tiny(), tmp_path, resume="auto")
+
+    assert train(tiny(), tmp_path, progress=intrude)["finished"]
+
+
+def test_of_two_runs_that_found_the_folder_free_only_one_goes_on(tmp_path):
+    late = make_plan(tiny(), tmp_path, False, {"seed": 1})
+    train(tiny(), tmp_path)
+    with pytest.raises(ValueError, match="already holds a run"):
+        Trainer(late).run()
+
+
+def test_resuming_cannot_lower_the_steps(finished_run):
+    before = (finished_run / "recipe.toml").read_text()
+    with pytest.raises(ValueError, match=r"steps = 256.*not lower it to 100"):
+        train(tiny(memory="slots:4"), finished_run, resume=True, steps=100)
+    assert (finished_run / "recipe.toml").read_text() == before
+
+
+@given(place=st.floats(0, 1, exclude_max=True))
+def test_a_checkpoint_with_any_byte_changed_is_refused(finished_run, tmp_path, place):
+    run = shutil.copytree(finished_run, tmp_path / "run", dirs_exist_ok=True)
+    data = bytearray((run / "checkpoint.safetensors").read_bytes())
+    data[int(place**4 * len(data))] ^= 1  # The power puts some of the changes in the header.
+    (run / "checkpoint.safetensors").write_bytes(data)
+    with pytest.raises(ValueError, match="is damaged"):
+        train(tiny(memory="slots:4"), run, resume=True, steps=STEPS)
+
+
+def test_a_run_whose_opponent_has_changed_is_not_resumed(tmp_path):
+    recipe = tiny(opponents=tmp_path / "rival")
+    train(tiny(), tmp_path / "rival")
+    train(recipe, tmp_path / "run")
+    train(recipe, tmp_path / "run", resume=True, steps=3 * ROLLOUT)
+    train(tiny(), tmp_path / "rival", resume=True, steps=3 * ROLLOUT)
+    with pytest.raises(ValueError, match="rival' has other weights"):
+        train(recipe, tmp_path / "run", resume=True, steps=4 * ROLLOUT)
+
+
+def test_the_summary_says_finished_only_once_the_weights_are_saved(tmp_path, monkeypatch):
+    def save_agent_unless_last(folder, agent):
+        crash() if agent.description.decisions else save_agent(folder, agent)
+
+    with monkeypatch.context() as patch, pytest.raises(CrashError):
+        patch.setattr(trainer, "save_agent", save_agent_unless_last)
+        train(tiny(), tmp_path)
+    assert not json.loads((tmp_path / "summary.json").read_text())["finished"]
+    (draft := tmp_path / ".draft-0-weights.safetensors").write_text("cut short")
+    assert train(tiny(), tmp_path, resume=True)["finished"]
+    assert json.loads((tmp_path / "agent.json").read_text())["decisions"] == 2 * ROLLOUT
+    assert not draft.exists()
+
+
+def test_sigterm_saves_and_the_same_call_goes_on(finished_run, tmp_path):
+    stop = stopping_at(ROLLOUT, lambda: signal.raise_signal(signal.SIGTERM))
+    with default_handlers(), pytest.raises(SystemExit, match="143"):
+        train(tiny(memory="slots:4"), tmp_path / "run", resume="auto", progress=stop)
+    assert json.loads((tmp_path / "run" / "agent.json").read_text())["decisions"] == ROLLOUT
+    train(tiny(memory="slots:4"), tmp_path / "run", resume="auto", progress=stop)
+    assert weights_of(tmp_path / "run") == weights_of(finished_run)
+
+
+def test_ctrl_c_keeps_what_the_workers_have_learned(tmp_path):
+    runs, recipe = [tmp_path / "seed-0"], tiny(steps=10**9, checkpoint_every=10**9)
+    presser = threading.Thread(target=press_ctrl_c_once_begun, args=(runs,))
+    with default_handlers(), pytest.raises(KeyboardInterrupt):
+        presser.start()
+        train_seeds(recipe, tmp_path, 3, workers=2)
+    presser.join()
+    saved = json.loads((runs[0] / "agent.json").read_text())["decisions"]
+    assert 0 < saved == int(log_of(runs[0])[-1]["decisions"])
+    assert not (tmp_path / "seed-2").exists()
+
+
+def test_runs_on_a_ray_cluster_use_the_callers_opponent_and_survive_ctrl_c():
+    pytest.importorskip("ray")
+    with tempfile.TemporaryDirectory() as folder:  # Ray's sockets need a short path.
+        command = [sys.executable, "-m", "learn.ray_scenario", folder]
+        paths = os.pathsep.join([str(TESTS), str(TESTS.parent)])
+        subprocess.run(command, check=True, timeout=400, env=os.environ | {"PYTHONPATH": paths})
+        here, there, stopped = (Path(folder, name) for name in ("here", "there", "stopped"))
+        assert weights_of(here) == weights_of(there / "seed-0")
+        saved = json.loads((stopped / "seed-0" / "agent.json").read_text())["decisions"]
+        assert 0 < saved == int(log_of(stopped / "seed-0")[-1]["decisions"])
+
+
+def test_a_recipe_that_needs_much_memory_says_so(tmp_path, monkeypatch):
+    ppo = {"games": 64, "rollout": 4096, "batch": 2**18}
+    huge = tiny("recurrent-medium", ppo=ppo, network={"cell_width": 64})
+    monkeypatch.setattr(footprint, "_installed", lambda: 8e9)
+    with pytest.raises(ValueError, match=r"needs about \d+\.\d GB.*lower ppo.batch.*has 8.0 GB"):
+        train(huge, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    with pytest.warns(UserWarning, match="GB of memory. To need less, lower ppo.batch"):
+        footprint.check_footprint(learner_for(huge.replace(ppo={"batch": 2**13})))
+
+
+def test_validation_gives_the_arenas_figures_and_changes_no_weight(tmp_path):
+    recipe = tiny(steps=3 * ROLLOUT, opponents="greedy@last:2")
+    train(recipe, tmp_path / "run", validation={"games": 8, "every": 2 * ROLLOUT})
+    train(recipe, tmp_path / "without")
+    assert weights_of(tmp_path / "run") == weights_of(tmp_path / "without")
+    rows = log_of(tmp_path / "run", "validation.csv")
+    rivals = ["greedy", "saboteur", "expert", "greedy@last:2"]
+    assert [(int(row["decisions"]), row["opponents"]) for row in rows] == [
+        (decisions, name) for decisions in (2 * ROLLOUT, 3 * ROLLOUT) for name in rivals
+    ]
+    result = te.evaluate("dragons", [tmp_path / "run", rivals[-1]], 8, deals="validation")
+    assert float(rows[-1]["game_length"]) == pytest.approx(result["mean_decisions"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "sign"),
+    [
+        ({"self_play": 1, "options": {"max_steps": 30}}, "the clock ends 100% of its games"),
+        ({"self_play": 1}, "of its games have lasted over 5 times as long as usual"),
+        ({}, None),
+    ],
+)
+def test_a_run_warns_when_its_play_stalls(changes, sign, tmp_path, recwarn):
+    ppo = {"games": 4, "rollout": 700, "batch": 700, "learning_rate": 0}
+    validation = {"games": 4, "every": 1}
+    train(tiny("demo", steps=1, ppo=ppo, validation=validation, **changes), tmp_path)
+    said = [str(each.message) for each in recwarn if "stalling" in str(each.message)]
+    assert [sign in each for each in said] == ([True] if sign else [])
+
+
+def test_a_curve_comes_with_its_points_and_reads_in_any_script(finished_run, tmp_path):
+    name = "実験 $1"
+    if not any("CJK" in font.name for font in font_manager.fontManager.ttflist):
+        name = "pokus č. $1"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Glyph")
+        plot_curves({name: finished_run}, tmp_path / "curve.png")
+    points = {row["panel"]: row for row in log_of(tmp_path, "curve.csv") if row["run"] == name}
+    drawn = points["mean reward in validation, against expert"]
+    assert drawn["value"] == log_of(finished_run, "validation.csv")[-1]["mean_reward"]
+
+
+def test_a_game_given_as_a_value_is_recorded_by_its_reference(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    train(tiny("demo"), "~/run", task=te.Layout(PAIRS).game, options={"pairs": 3})
+    about = json.loads((tmp_path / "run" / "agent.json").read_text())
+    assert (about["task"], about["reference"]) == ("pairs", PAIRS)
+    recipe = load_recipe(tmp_path / "run" / "recipe.toml", trust=["examples.pairs"])
+    assert train(recipe, tmp_path / "run", resume=True, steps=300)["decisions"] == 3 * ROLLOUT

@@ -21,7 +21,7 @@ def test_all_are_here():
 def test_the_cards_command_names_the_recipe_that_made_the_agent(folder):
     name = re.search(r"tournament train (\S+)", (folder / "README.md").read_text("utf-8"))[1]
     used = load_recipe(folder / "recipe.toml")
-    assert used == load_recipe(name).replace(seed=used.seed)
+    assert used == load_recipe(name).replace(seed=used.seed, threads=used.threads)
     decisions = json.loads((folder / "agent.json").read_text())["decisions"]
     assert 0 <= decisions - used.steps < used.ppo.games * used.ppo.rollout
 

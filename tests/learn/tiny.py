@@ -1,27 +1,44 @@
 """Runs that take a moment, and positions to show a policy."""
 
 import csv
+import signal
 import sys
+import threading
+import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import torch
 
 import tournament_env as te
 from tournament_env.cli.main import main
 from tournament_env.kit.registry import find_game
 from tournament_env.learn import load_recipe
+from tournament_env.learn.helper import Helper
+from tournament_env.learn.opponents import load_opponents
+from tournament_env.learn.ppo import Learner
 
+PAIRS = "examples.pairs:GAME"
 ROLLOUT = 16 * 8
 TINY = {
     "steps": 2 * ROLLOUT,
     "network": {"width": 8, "cell_width": 4},
     "ppo": {"games": 16, "rollout": 8, "batch": 64},
+    "validation": {"games": 0},
 }
 VARIANTS = [(task, options) for task in te.TASKS for options in find_game(task).variants]
 
 
 def tiny(name="dragons", **changes):
     return load_recipe(name).replace(**TINY).replace(**changes)
+
+
+def learner_for(recipe):
+    torch.manual_seed(0)
+    learner = Learner(recipe, load_opponents(recipe), Helper(is_on=False))
+    learner.deal()
+    return learner
 
 
 def tiny_file(folder, name="dragons", **changes):
@@ -34,8 +51,8 @@ def weights_of(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
-def log_of(folder):
-    with open(folder / "progress.csv", newline="") as file:
+def log_of(folder, name="progress.csv"):
+    with open(folder / name, newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -57,3 +74,33 @@ def tournament(*words):
         patch.setattr(sys, "argv", ["tournament", *map(str, words)])
         main()
     return stop.value.code
+
+
+@contextmanager
+def odd_torch_settings():
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.device("meta"), torch.inference_mode(), torch.autocast("cpu"):
+            yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@contextmanager
+def default_handlers():
+    """A test runner may have handlers of its own, which a run would leave in place."""
+    defaults = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    before = {number: signal.signal(number, handler) for number, handler in defaults.items()}
+    try:
+        yield
+    finally:
+        assert {number: signal.signal(number, before[number]) for number in before} == defaults
+
+
+def press_ctrl_c_once_begun(runs, rows=2):
+    deadline = time.monotonic() + 300
+    while time.monotonic() < deadline and not all(
+        (run / "progress.csv").exists() and len(log_of(run)) >= rows for run in runs
+    ):
+        time.sleep(0.05)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -8,8 +8,12 @@ from typing import Annotated
 import typer
 
 from tournament_env.cli.common import Seed, given, print_table, progress_bar
+from tournament_env.cli.train import reporting
 
-OPPONENTS = ("random", "greedy", "saboteur")
+RECIPE = "selfplay"
+OPPONENTS = ("greedy", "saboteur", "expert")
+MEMORIES = ("perfect", "last:12")  # The agent never trains with the second.
+OWN_GAMES = 1000
 
 
 def command(
@@ -20,34 +24,38 @@ def command(
         Path | None, typer.Option(help="The run's folder. Without it, a new one in runs/.")
     ] = None,
 ) -> None:
-    """Train an agent for dragons from scratch, and measure it against the bots."""
+    """Train an agent for dragons by self-play, and measure it against the bots."""
     from tournament_env import learn
     from tournament_env.arena.contests.evaluate import evaluate
     from tournament_env.arena.reports.blocks import percent, signed, with_interval
-    from tournament_env.learn.run import CURVE, TENSORBOARD, is_free
+    from tournament_env.learn.folder import CURVE, TENSORBOARD, is_free
 
     names = (f"demo-{number}" if number > 1 else "demo" for number in itertools.count(1))
     out = out or next(filter(is_free, (Path("runs", name) for name in names)))
-    recipe = learn.load_recipe("demo")
-    print(f"Training a PPO agent for {recipe.task} into {out}. It takes a few minutes.", flush=True)
-    with progress_bar("Training") as progress:
+    recipe = learn.load_recipe(RECIPE)
+    print(f"Training for {recipe.task} by self-play into {out}. It takes minutes.", flush=True)
+    with reporting() as progress:
         summary = learn.train(recipe, out, progress=progress, **given(seed=seed, steps=steps))
 
-    rows = []
+    agent, rows = out.absolute(), []
+    tables = list(itertools.product(MEMORIES, OPPONENTS))
     with progress_bar("Measuring") as progress:
-        for index, bot in enumerate(OPPONENTS):
-            result = evaluate(recipe.task, [out.absolute(), bot], games, keep_rows=False)
-            agent = result["entrants"][0]
-            wins, reward = (
-                with_interval(agent, "win_rate", percent),
-                with_interval(agent, "mean_reward", signed),
-            )
-            rows.append([f"three {bot} bots", wins, reward])
-            progress((index + 1) * games, len(OPPONENTS) * games)
+        for index, (memory, bot) in enumerate(tables):
+            result = evaluate(recipe.task, [agent, bot], games, memory=memory, keep_rows=False)
+            standing = result["entrants"][0]
+            wins = with_interval(standing, "win_rate", percent)
+            reward = with_interval(standing, "mean_reward", signed)
+            rows.append([f"three {bot} bots", memory, wins, reward])
+            progress((index + 1) * games, len(tables) * games)
+        own = evaluate(recipe.task, [agent], min(games, OWN_GAMES), keep_rows=False)
 
     print(f"\nTrained for {summary['decisions']:,} decisions in {summary['seconds']:.0f} s.\n")
-    title = f"{games:,} unseen games each. Par is 25% of wins."
-    print_table(title, ["against", "wins [95%]", "reward [95%]"], rows)
+    title = f"{games:,} unseen games each. Par is 25% of wins, and a reward of 0."
+    print_table(title, ["against", "every seat's memory", "wins [95%]", "reward [95%]"], rows)
+    print(
+        f"\nAmong four copies of itself, {own['games']:,} games lasted {own['mean_decisions']:.0f} "
+        f"decisions on average, and the clock ended {percent(own['timeouts'])} of them."
+    )
     folder = shlex.quote(str(out))
     print(
         f"\nThe learning curve is in {out / CURVE}.\n\nTry next:\n"

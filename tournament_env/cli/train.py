@@ -1,14 +1,29 @@
 """`tournament train`."""
 
+import logging
 import shlex
 import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tournament_env.cli.common import BoardFile, Players, given, print_table, progress_bar
-from tournament_env.kit.table import MAX_PLAYERS
+from tournament_env.cli.common import (
+    Assignments,
+    BoardFile,
+    Players,
+    given,
+    print_table,
+    progress_bar,
+    task_options,
+)
+from tournament_env.support.files import path_of
+
+if TYPE_CHECKING:
+    from tournament_env.learn.recipe import Recipe
 
 
 def _option(text: str, **settings: Any) -> Any:
@@ -22,7 +37,9 @@ def command(
     seed: Annotated[int | None, _option("In place of the recipe's.")] = None,
     steps: Annotated[int | None, _option("The decisions to train for.")] = None,
     out: Annotated[Path | None, _option("The run's folder. Without it, runs/RECIPE.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint, or begin if there is none.")
+    ] = False,
     seeds: Annotated[int | None, _option("Train so many seeds, each into seed-N.")] = None,
     workers: Annotated[int, typer.Option(help="With --seeds, the local cores to use.")] = 1,
     ray: Annotated[str | None, _option("With --seeds, a Ray cluster's address.")] = None,
@@ -33,9 +50,12 @@ def command(
     ] = None,
     players: Players = None,
     board: BoardFile = None,
+    assignments: Assignments = None,
 ) -> None:
     """Train an agent with PPO. The run's folder is then an agent wherever one is named."""
     from tournament_env import learn
+    from tournament_env.learn.folder import RECIPE, is_free
+    from tournament_env.learn.recipe import read_recipe
     from tournament_env.policies.trained import agents_in
 
     if seeds is None and (workers != 1 or ray is not None):
@@ -45,21 +65,23 @@ def command(
         seed=seed,
         steps=steps,
         device=device,
-        options=given(players=players, board=board) or None,
+        options=task_options([loaded.task], assignments, players=players, board=board) or None,
         network=given(forbid=forbid) or None,
     )
     marks = given(forbid=forbid and f"no-{forbid}", seed=seed).values()
-    out = out or Path("runs", "-".join(map(str, [Path(recipe).stem, *marks])))
+    out = path_of(out or Path("runs", "-".join(map(str, [Path(recipe).stem, *marks]))))
+    if resume and is_free(out):
+        print(f"There is no run in {out} yet, so one begins.", file=sys.stderr)
     try:
-        with progress_bar("Training") as progress:
-            settings = {"resume": resume, "progress": progress, **changes}
+        with reporting() as progress:
+            settings = {"resume": "auto" if resume else False, "progress": progress, **changes}
             if seeds is None:
                 summaries = [learn.train(loaded, out, **settings)]
             else:
                 summaries = learn.train_seeds(
                     loaded, out, seeds, workers=workers, ray=ray, **settings
                 )
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         if agents_in(out):
             print(f"Stopped. {out} holds the agent so far. Go on with --resume.", file=sys.stderr)
         raise
@@ -67,25 +89,45 @@ def command(
     columns = ["seed", "decisions", "seconds", "CPU seconds", "decisions a second", "env's share"]
     print_table(f"Trained into {out}", columns, [_row(summary) for summary in summaries])
     agent = out if seeds is None else out / f"seed-{summaries[0]['seed']}"
-    print(f"\nMeasure it: {_arena_command(agent, board)}")
+    used = read_recipe(agent / RECIPE, trust or ())
+    print(f"\nMeasure it: {_arena_command(agent, used, board)}")
 
 
-def _arena_command(agent: Path, board: str | None) -> str:
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)  # A bar redirects this stream.
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, with a line above it for each validation and for each warning."""
+    logger, handler = logging.getLogger("tournament_env.learn"), _ToStandardError()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(), progress_bar("Training") as progress:
+            warnings.showwarning = lambda message, *_, **__: logger.warning("Warning: %s", message)
+            yield progress
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def _arena_command(agent: Path, recipe: "Recipe", board: str | None) -> str:
     from tournament_env.kit.layout import Layout
-    from tournament_env.learn.recipe import read_recipe
-    from tournament_env.learn.run import RECIPE
 
-    recipe = read_recipe(agent / RECIPE)
     # A bare name might be that of a bot or a shipped agent.
     name = str(agent) if len(agent.parts) > 1 else f"./{agent}"
     words = ["tournament", "arena", recipe.task, name, *recipe.opponent_names]
-    defaults = Layout(recipe.task, players=recipe.layout.players).options | {"players": MAX_PLAYERS}
+    defaults = Layout(recipe.task, players=recipe.layout.players).options
+    defaults["players"] = Layout(recipe.task).players
     for option, value in recipe.layout.options.items():
-        if value is False:
-            words.append(f"--no-{option}")
-        elif value != defaults[option]:
-            shown = (board or "BOARD_FILE") if option == "board" else str(value)
-            words += [f"--{option.replace('_', '-')}", shown]
+        if value == defaults.get(option):
+            continue
+        if option in recipe.layout.game.file_options:
+            value = board or "FILE"
+        words += ["--set", f"{option}={value}"]
     return shlex.join(words)
 
 

@@ -1,141 +1,125 @@
-"""All that a run needs to go on as if it had never stopped, in one safetensors file."""
+"""All that a run needs to go on as if it had never stopped, in one safetensors file.
+
+An array's name is `section/name`. A later cohort's sections end in `@` and its number.
+"""
 
 import json
-import random
 import warnings
-from collections.abc import Mapping
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save as pack
 
-from tournament_env.envs.sb3 import SB3Env
-from tournament_env.learn.ppo import MaskedPPO
-from tournament_env.policies.network_agent import NetworkAgent
+from tournament_env.learn.cohort import Cohort
+from tournament_env.learn.ppo import Learner
+from tournament_env.policies.network_agent import NetworkAgent, arrays_of, tensors_of
+from tournament_env.policies.stored import CHECKSUM, Arrays, read_arrays, write_arrays
 from tournament_env.policies.trained import check_format
-from tournament_env.support import files
 
-FORMAT = 1
-Arrays = dict[str, np.ndarray]
-
-
-def arrays_of(tensors: Mapping[str, torch.Tensor]) -> Arrays:
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+# The second added the checksum, cohorts, carried decisions and the opponents' digests. It dropped
+# the generators, which are now seeded from the number of decisions.
+FORMAT = 2
+Sections = dict[str, Arrays]
+Digests = dict[str, list[str]]
 
 
-def save(path: Path, model: MaskedPPO, env: SB3Env, times: dict[str, float]) -> None:
-    moments = model.policy.optimizer.state_dict()["state"]
-    core = {} if model.core_state is None else {"state": model.core_state}
+def save(path: Path, learner: Learner, times: dict[str, float], opponents: Digests) -> None:
+    moments = learner.optimizer.state_dict()["state"]
+    core = {"state": learner.cores.held, "earlier": learner.earlier_states}
     sections = {
-        "network": arrays_of(model.network.state_dict()),
+        "network": arrays_of(learner.network.state_dict()),
         **{f"optimiser.{index}": arrays_of(state) for index, state in moments.items()},
-        "games": env.core.games.snapshot(),
-        "rollout": {
-            "starts": model._last_episode_starts,
-            "shown": model.shown,
-            "lengths": env.episode_lengths,
-        },
-        "core": arrays_of(core),
-        "pool": {} if model.pool is None else model.pool.state(),
-        **{f"opponent.{role}": agent.state() for role, agent in _networks(env).items()},
-        "generators": _torch_generators(model.device),
+        "rollout": {"starts": learner.cores.starts, "shown": learner.shown},
+        "carried": learner.rollout.state(),
+        "core": arrays_of({name: state for name, state in core.items() if state is not None}),
+        "pool": learner.snapshots.state(),
     }
+    for suffix, cohort in _cohorts(learner).items():
+        sections[f"games{suffix}"] = cohort.games.snapshot()
+        sections.setdefault(f"pool{suffix}", {})["lineups"] = cohort.pool.lineups
+        sections |= {f"opponent.{r}{suffix}": each.state() for r, each in _networks(cohort).items()}
     arrays = {
-        f"{section}/{name}": np.array(array, order="C")
+        f"{section}/{name}": array
         for section, entries in sections.items()
         for name, array in entries.items()
     }
-    facts = {
-        "format": FORMAT,
-        "decisions": model.num_timesteps,
-        "times": times,
-        # We draw from torch's generator alone, but a user's core may use these.
-        "python": random.getstate(),
-        "numpy": np.random.get_state(legacy=False),  # noqa: NPY002
-    }
-    with files.atomic(path) as draft:
-        draft.write_bytes(pack(arrays, {"run": json.dumps(facts, default=np.ndarray.tolist)}))
+    facts = {"format": FORMAT, "decisions": learner.decisions, "times": times}
+    write_arrays(path, arrays, run=json.dumps(facts | {"opponents": opponents}))
 
 
-def load(path: Path, model: MaskedPPO, env: SB3Env) -> dict[str, float]:
-    """Put the model and its games back as they were, and return the times."""
+def load(path: Path, learner: Learner, opponents: Digests) -> dict[str, float]:
+    """Put the learner and its games back as they were, and return the times."""
+    arrays, notes = read_arrays(path)
+    sections: Sections = defaultdict(dict)
+    for key, array in arrays.items():
+        section, _, name = key.partition("/")
+        sections[section][name] = array
     try:
-        sections: dict[str, Arrays] = {}
-        with safe_open(path, framework="numpy") as file:
-            facts = json.loads(file.metadata()["run"])
-            check_format(facts["format"], FORMAT, f"The format of {path}")
-            for key in file.keys():  # noqa: SIM118
-                section, _, name = key.partition("/")
-                sections.setdefault(section, {})[name] = file.get_tensor(key)
-        _restore_learner(sections, facts, model)
-        _restore_games(sections, model, env)
+        facts = json.loads(notes["run"])
+        check_format(facts["format"], FORMAT, f"The format of {path}")
+        if facts["format"] > 1 and CHECKSUM not in notes:
+            raise KeyError(CHECKSUM)
+        _require_same_opponents(path, facts.get("opponents", {}), opponents)
+        learner.decisions = facts["decisions"]
+        _restore_weights(sections, learner)
+        _restore_games(sections, learner)
         return dict(facts["times"])
-    except (SafetensorError, json.JSONDecodeError, LookupError, TypeError, RuntimeError) as error:
+    except (json.JSONDecodeError, LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"The checkpoint {path} is damaged: {error!r:.200}") from None
 
 
-def _tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}
+def _require_same_opponents(path: Path, stored: Digests, now: Digests) -> None:
+    for name, digests in stored.items():
+        if now.get(name) != digests:
+            raise ValueError(
+                f"The opponent {name!r} has other weights than when {path} was written. "
+                "Put the earlier ones back, or begin a new run with another --out."
+            )
 
 
-def _restore_learner(sections: dict[str, Arrays], facts: dict[str, Any], model: MaskedPPO) -> None:
-    model.num_timesteps = facts["decisions"]
-    model.network.load_state_dict(_tensors(sections["network"]))
-    moments = {
-        int(section.partition(".")[2]): _tensors(arrays)
-        for section, arrays in sections.items()
-        if section.startswith("optimiser.")
-    }
-    optimiser = model.policy.optimizer
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-
-    generators = _tensors(sections["generators"])
-    torch.set_rng_state(generators.pop("cpu"))
-    if model.device.type in generators:
-        module = torch.get_device_module(model.device)
-        module.set_rng_state(generators[model.device.type], model.device)
-    version, state, spare = facts["python"]
-    random.setstate((version, tuple(state), spare))
-    np.random.set_state(facts["numpy"])  # noqa: NPY002
+def _cohorts(learner: Learner) -> dict[str, Cohort]:
+    return {f"@{index}" * (index > 0): cohort for index, cohort in enumerate(learner.cohorts)}
 
 
-def _torch_generators(device: torch.device) -> Arrays:
-    states = {"cpu": torch.get_rng_state()}
-    if device.type != "cpu":
-        states[device.type] = torch.get_device_module(device).get_rng_state(device)
-    return arrays_of(states)
-
-
-def _networks(env: SB3Env) -> dict[int, NetworkAgent]:
+def _networks(cohort: Cohort) -> dict[int, NetworkAgent]:
     """The opponents whose state we know how to keep."""
-    agents = env.core.seating.agents
+    agents = cohort.seating.agents
     return {role: agent for role, agent in agents.items() if isinstance(agent, NetworkAgent)}
 
 
-def _restore_games(sections: dict[str, Arrays], model: MaskedPPO, env: SB3Env) -> None:
-    stored = sections["games"]
-    networks = _networks(env)
-    has_outside_state = len(env.core.seating.agents) > len(networks) or env.core.games.models
-    if model.pool is not None:
-        model.pool.restore(sections["pool"])
-    if has_outside_state:
+def _restore_weights(sections: Sections, learner: Learner) -> None:
+    learner.network.load_state_dict(tensors_of(sections["network"]))
+    moments: dict[int, Any] = {
+        int(section.partition(".")[2]): tensors_of(arrays)
+        for section, arrays in sections.items()
+        if section.startswith("optimiser.")
+    }
+    learner.optimizer.load_state_dict(learner.optimizer.state_dict() | {"state": moments})
+    if learner.snapshots.networks:
+        learner.snapshots.restore(sections["pool"])
+
+
+def _restore_games(sections: Sections, learner: Learner) -> None:
+    cohorts = _cohorts(learner)
+    if any(len(c.seating.agents) > len(_networks(c)) or c.games.models for c in cohorts.values()):
         warnings.warn(
             "The checkpoint cannot bring back the games in progress, as users' classes take part. "
             "The run goes on from the next deals, and will differ from an unbroken one.",
             stacklevel=2,
         )
-        env.core.games.skip_to(stored["episode"])
-        model.begin()
+        for suffix, cohort in cohorts.items():
+            cohort.games.skip_to(sections[f"games{suffix}"]["episode"])
+        learner.deal()
         return
-    env.core.games.restore(stored)
-    for role, agent in networks.items():
-        agent.restore(sections[f"opponent.{role}"])
-    rollout = sections["rollout"]
-    env.episode_lengths[:], model.shown = rollout["lengths"], rollout["shown"]
-    model._last_obs = env.core.observe(env.core.games.all_rows)
-    model._last_episode_starts = rollout["starts"]
-    if "core" in sections:
-        model.core_state = torch.tensor(sections["core"]["state"], device=model.device)
+    for suffix, cohort in cohorts.items():
+        cohort.games.restore(sections[f"games{suffix}"])
+        cohort.pool.lineups[:] = sections[f"pool{suffix}"].get("lineups", cohort.pool.lineups)
+        for role, agent in _networks(cohort).items():
+            agent.restore(sections[f"opponent.{role}{suffix}"])
+    learner.cores.starts[:] = sections["rollout"]["starts"]
+    learner.shown[:] = sections["rollout"]["shown"]
+    if sections["carried"]:
+        learner.rollout.restore(sections["carried"])
+    core = {name: torch.tensor(x, device=learner.device) for name, x in sections["core"].items()}
+    learner.cores.held, learner.earlier_states = core.get("state"), core.get("earlier")

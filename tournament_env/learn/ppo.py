@@ -1,266 +1,294 @@
-"""Masked PPO, recurrent if the network has a core.
+"""Masked PPO, in any number of seats, and recurrent if the network has a core.
 
-It is SB3's `PPO` with the two halves of an iteration replaced. A rollout stores features, so that
-no epoch computes them again, and a minibatch is whole sequences from the state that they began in.
+`Learner.iterate` plays a rollout and then learns from it. The learner owns all that changes in a
+run: the weights, the optimiser, the games and the generator.
 """
 
+import functools
 import time
-from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.utils import LinearSchedule, explained_variance
-from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from tournament_env.engine.agents import Agent
-from tournament_env.learn.policy import FacePolicy
-from tournament_env.learn.pool import SnapshotPool
+from tournament_env.kit.memories.spec import parse_memory
+from tournament_env.learn import loss
+from tournament_env.learn.cohort import Cohort, Ended, streams_in_a_game
+from tournament_env.learn.helper import Helper
+from tournament_env.learn.minibatches import Minibatch, minibatches
+from tournament_env.learn.opponents import Opponents
+from tournament_env.learn.pool import Lineups, Snapshots
 from tournament_env.learn.recipe import Recipe
-from tournament_env.policies.encoder import UNKNOWN
+from tournament_env.learn.rollout import Rollout
+from tournament_env.policies.encoder import Encoder
 from tournament_env.policies.names import make_agent
-from tournament_env.policies.network import Outputs, sample
+from tournament_env.policies.network import FaceNetwork
+from tournament_env.policies.network_agent import CoreStates
+from tournament_env.policies.rows import UNKNOWN
+
+Array = np.ndarray
+MAX_GRADIENT_NORM = 0.5
 
 
-class Sequences(NamedTuple):
-    """Tensors whose leading axes are (steps, sequences)."""
+class Schedule(NamedTuple):
+    """The weights that change over a run, as they are for one rollout and its update."""
 
-    rows: Tensor
-    starts: Tensor
-    shown: Tensor
-    options: Tensor
-    advice: Tensor
-    log_probs: Tensor
-    advantages: Tensor
-    returns: Tensor
+    learning_rate: float
+    entropy: float
+    shaping: float
+    imitation: float
 
-
-class _Rollout(RolloutBuffer):
-    def reset(self) -> None:
-        """Keep the largest array: the system would hand over and zero each page of a new one."""
-        features = getattr(self, "observations", None)
-        super().reset()
-        if features is not None:
-            self.observations = features
-
-
-class MaskedPPO(PPO):
-    policy: Any
-    _last_obs: Any
-    _last_episode_starts: Any
-
-    def __init__(self, recipe: Recipe, env: VecEnv, pool: SnapshotPool | None) -> None:
-        self.recipe, self.pool = recipe, pool
-        self.tuning = tuning = recipe.ppo
-        self.layout = layout = recipe.layout
-        super().__init__(
-            FacePolicy,  # type: ignore[arg-type]
-            env,
-            learning_rate=LinearSchedule(tuning.learning_rate, 0.0, 1.0),
-            n_steps=tuning.rollout,
-            batch_size=tuning.batch,
-            n_epochs=tuning.epochs,
-            policy_kwargs={
-                "layout": layout,
-                "shape": recipe.network,
-                "optimizer_kwargs": {"eps": 1e-5, "fused": recipe.device == "cpu"},
-            },
-            seed=recipe.seed,
-            device=recipe.device,
+    @classmethod
+    def at(cls, recipe: Recipe, decisions: int) -> "Schedule":
+        config, teacher, done = recipe.ppo, recipe.teacher, min(decisions / recipe.steps, 1)
+        return cls(
+            config.learning_rate * (1 - done),
+            config.entropy * (1 - config.entropy_decay * done),
+            config.shaping * max(1 - done / config.shaping_until, 0),
+            max(1 - decisions / teacher.steps, 0.0) if teacher.bot else 0.0,
         )
-        self.network = self.policy.network
-        self.rollout_buffer = _Rollout(
-            self.n_steps,
-            spaces.Box(-128, 127, (self.network.encoder.size,), np.int8),
-            self.action_space,
-            self.device,
-            tuning.gae_lambda,
-            tuning.gamma,
-            self.n_envs,
+
+
+class Turns(NamedTuple):
+    """Those of a cohort's games in which the learner is to move."""
+
+    cohort: Cohort
+    games: Array
+    seats: Array
+    decisions: slice  # Where they are in the rollout.
+
+    def within(self, part: slice) -> "Turns":
+        first = self.decisions.start
+        start, stop = max(first, part.start), min(self.decisions.stop, part.stop)
+        own = slice(start - first, max(start, stop) - first)
+        return Turns(self.cohort, self.games[own], self.seats[own], slice(start, stop))
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, opponents: Sequence[Opponents], helper: Helper) -> None:
+        """The first weights are drawn from torch's generator, which the caller has seeded."""
+        self.recipe, self.config, self._helper = recipe, recipe.ppo, helper
+        self.device = torch.device(recipe.device)
+        self.decisions, self.env_seconds = 0, 0.0
+        self._random = np.random.default_rng(recipe.seed)
+
+        self.network = FaceNetwork(recipe.layout, recipe.network, recipe.layouts).to(self.device)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(), eps=1e-5, fused=self.device.type == "cpu"
         )
-        self.core_state: Tensor | None = None
-        # The recall loss's target: the group that each cell was last shown to be in.
-        self.shown = np.zeros((self.n_envs, layout.cells if tuning.recall else 0), np.int8)
-        self.env_seconds = 0.0
+        self._is_compiled = self.device.type == "cpu" and not recipe.network.core
+        self.snapshots = Snapshots(recipe.pool, self.network)
+
+        games, self.cohorts = self.config.games, []
+        shares = np.array_split(np.arange(games), len(recipe.settings))
+        for (layout, name), rivals, rows in zip(recipe.settings, opponents, shares, strict=True):
+            encoder, memory = Encoder(layout, recipe.network, recipe.layouts), parse_memory(name)
+            pool = Lineups(recipe, rivals, self.snapshots, encoder, memory, len(rows), self._random)
+            self.cohorts.append(Cohort(recipe, encoder, memory, pool, int(rows[0])))
+
+        streams = games * streams_in_a_game(recipe)
+        capacity = streams + games * (self.config.rollout + 1)
+        self.rollout = Rollout(capacity, streams, self.network.encoder, bool(self.config.recall))
+        self.cores = CoreStates(streams)
+        # A core's state before each stream's latest decision, which may be carried over.
+        self.earlier_states: Tensor | None = None
+        # The group that each cell was last shown to be in, for each stream.
+        self.shown = np.zeros((streams, self.rollout.shown.shape[1]), np.int8)
+
+    def deal(self) -> None:
+        """Begin the next game in every row."""
+        self.cores.starts[:] = True
+        self.rollout.carry(0)
+        for cohort in self.cohorts:
+            cohort.deal(cohort.games.all_rows)
+
+    def iterate(self) -> dict[str, float]:
+        """Play one rollout and learn from it. Returns what the log takes."""
+        # Seeded afresh like this, the generator needs no place in a checkpoint.
+        seed = self.recipe.seed, self.decisions, 1
+        self._random.bit_generator.state = np.random.PCG64(seed).state
+        schedule = Schedule.at(self.recipe, self.decisions)
+        self.snapshots.keep_up(self.network, self.decisions, [each.pool for each in self.cohorts])
+
+        first_states = self._first_states()
+        ended = self._collect(schedule)
+        made = self.rollout.count
+        # The value of the decision that a game waits for closes the same seat's last one.
+        waiting, turns = self._waiting(self.config.games)
+        self._in_parts(functools.partial(self._move, turns, only_looks=True), waiting)
+        if first_states is None and self.cores.held is not None:
+            first_states = torch.zeros_like(self.cores.held)
+        measures = self._update(schedule, first_states)
+        self.rollout.carry(made)
+
+        self.decisions += self.config.games * self.config.rollout
+        return measures | _summarise_games(ended) | {"train/learning_rate": schedule.learning_rate}
+
+    # Playing.
+
+    def _collect(self, schedule: Schedule) -> list[Ended]:
+        rollout, ended = self.rollout, []
+        self.network.eval()
+        teachers = self._teachers() if schedule.imitation else []
+        end = rollout.count + self.config.games * self.config.rollout
+        while rollout.count < end:
+            # Each game waits for one decision, which is the learner's or another agent's.
+            others = [cohort.others_to_move() for cohort in self.cohorts]
+            new, turns = self._waiting(end - rollout.count)
+            for teacher, turn in zip(teachers, turns, strict=False):
+                rollout.advice[turn.decisions] = turn.cohort.ask(teacher, turn.games, turn.seats)
+            self.env_seconds += sum(self._in_parts(functools.partial(self._move, turns), new))
+
+            began = time.thread_time()
+            for cohort, games in zip(self.cohorts, others, strict=True):
+                outcome = cohort.finish_step(games)
+                rollout.pay(outcome.placed, outcome.rewards)
+                self.cores.starts[outcome.placed] = True
+                ended += [outcome.ended] if outcome.ended else []
+            self.env_seconds += time.thread_time() - began
+        return ended
+
+    def _waiting(self, limit: int) -> tuple[slice, list[Turns]]:
+        """Make room in the rollout for up to `limit` of the decisions that the games wait for."""
+        rollout, first, turns = self.rollout, self.rollout.count, []
+        for cohort in self.cohorts:
+            games, seats = (each[: first + limit - rollout.count] for each in cohort.waiting())
+            turns.append(Turns(cohort, games, seats, rollout.extend(cohort.streams(games, seats))))
+        rollout.draws[first : rollout.count] = self._random.random(
+            rollout.count - first, np.float32
+        )
+        return slice(first, rollout.count), turns
+
+    def _in_parts(self, work: Callable[[slice], float], new: slice) -> list[float]:
+        if new.start == new.stop:
+            return []
+        # Users' cores and memories are called from the main thread alone.
+        is_ours = self._is_compiled and not any(each.games.models for each in self.cohorts)
+        return self._helper.halve(work, new) if is_ours else [work(new)]
+
+    def _move(self, turns: Sequence[Turns], part: slice, *, only_looks: bool = False) -> float:
+        """Observe, decide and play, for this part of the rollout. Returns the engine's seconds."""
+        rollout = self.rollout
+        turns = [own for each in turns if len((own := each.within(part)).games)]
+        for cohort, games, seats, decisions in turns:
+            cohort.encode(games, seats, rollout.rows[decisions])
+        self._decide(part, only_looks)
+        if only_looks:
+            return 0.0
+        began = time.thread_time()
+        for cohort, games, _, decisions in turns:
+            rollout.rewards[decisions] -= cohort.play(games, rollout.actions[decisions])
+        return time.thread_time() - began
 
     @torch.no_grad()
-    def begin(self) -> None:
-        """Deal every slot's next game, and try the network on it."""
-        assert self.env is not None
-        self._last_obs, self._last_episode_starts = self.env.reset(), np.ones(self.n_envs, np.bool_)
-        self.policy.set_training_mode(False)
-        self._look()
+    def _decide(self, part: slice, only_looks: bool) -> None:
+        """Draw an action for each of these decisions, and note what the update needs."""
+        rollout, network = self.rollout, self.network
+        if self._is_compiled:
+            drawn, summary = network.sample(rollout.rows[part], rollout.draws[part])
+        else:
+            rows = torch.from_numpy(rollout.rows[part]).to(self.device)
+            outputs = self.cores.look(network, rows, rollout.streams[part])
+            drawn, summary = outputs.sample(rollout.draws[part]), outputs.summary[0]
+            if self.cores.held is not None and not only_looks:
+                self._note_core(part, self.cores.held)
+                self.cores.advance(outputs, rollout.streams[part])
+        rollout.options[part], rollout.actions[part], rollout.log_probs[part] = drawn
+        rollout.values[part] = network.values(summary).cpu().numpy()
 
-    @torch.no_grad()
-    def collect_rollouts(
-        self,
-        env: VecEnv,
-        callback: BaseCallback,
-        rollout_buffer: RolloutBuffer,
-        n_rollout_steps: int,
-    ) -> bool:
-        self.policy.set_training_mode(False)
-        rollout_buffer.reset()
-        callback.on_rollout_start()
-        self._first_state = None if self.core_state is None else self.core_state.clone()
-        self._shown_by_step: list[np.ndarray] = []
-        self._advice: list[Tensor] = []
-        results = []
-        teacher = self._teacher()
-        if self.pool is not None:
-            self.pool.keep_up(self.network, self.num_timesteps)
-        for _ in range(n_rollout_steps):
-            rows, outputs = self._look()
-            self.core_state = outputs.state
-            self._note_shown(rows)
-            options = sample(outputs.log_probs[0], torch.rand(env.num_envs))
-            actions = self.network.actions_of(options.cpu(), torch.from_numpy(rows)).numpy()
-            self._advice.append(options if teacher is None else self._ask(teacher, rows))
-            is_measured = np.True_ if self.pool is None else self.pool.has_fixed_opponents()
+    def _teachers(self) -> list[Agent]:
+        """New ones for each rollout, so that they have no state for a checkpoint to hold."""
+        bot, seed = self.recipe.teacher.bot, (self.recipe.seed << 40) + self.decisions
+        return [make_agent(bot, each.layout, each.games.num_games, seed) for each in self.cohorts]
 
-            began = time.process_time()
-            observation, rewards, dones, infos = env.step(actions)
-            self.env_seconds += time.process_time() - began
-            self.num_timesteps += env.num_envs
-            if not callback.on_step():
-                return False
+    def _first_states(self) -> Tensor | None:
+        """A core's state before each stream's first decision in the coming rollout."""
+        if self.cores.held is None:
+            return None
+        states = self.cores.held.clone()
+        if self.earlier_states is not None:
+            carried = self.rollout.streams[: self.rollout.carried]
+            states[carried] = self.earlier_states[carried]
+        return states
 
-            ended = np.flatnonzero(dones & is_measured)
-            results += [(rewards[row], infos[row]["place"] == 1) for row in ended]
-            rollout_buffer.add(
-                rows,
-                options.cpu().numpy(),
-                rewards + self._shaping(observation),
-                self._last_episode_starts,
-                outputs.values[0],
-                outputs.log_prob_of(options[None])[0],
-            )
-            self._last_obs, self._last_episode_starts = observation, dones
-
-        last_values = self._look()[1].values[0]
-        rollout_buffer.compute_returns_and_advantage(last_values, self._last_episode_starts)
-        self.logger.record("rollout/games", len(results))
-        if results:
-            reward, wins = np.array(results, np.float64).mean(axis=0).tolist()
-            self.logger.record("rollout/mean_reward", reward)
-            self.logger.record("rollout/win_rate", wins)
-        callback.on_rollout_end()
-        return True
-
-    def _look(self) -> tuple[np.ndarray, Outputs]:
-        rows = self.network.encoder(self._last_obs["observation"], self._last_obs["action_mask"])
-        inputs, starts = (self._tensor(array)[None] for array in (rows, self._last_episode_starts))
-        state = None if self.core_state is None else self.core_state.clone()  # A core may edit it.
-        return rows, self.network(inputs, state, starts)
-
-    def _teacher(self) -> Agent | None:
-        """A new one for each rollout, so that it has no state for a checkpoint to hold."""
-        teaching, done = self.recipe.teacher, self.num_timesteps
-        self._imitation = max(1 - done / teaching.steps, 0) if teaching.bot else 0
-        seed = (self.recipe.seed << 40) + done
-        return make_agent(teaching.bot, self.layout, self.n_envs, seed) if self._imitation else None
-
-    def _ask(self, teacher: Agent, rows: np.ndarray) -> Tensor:
-        masks = self.network.encoder.masks_of(rows)
-        actions = teacher.act(self._last_obs["observation"], masks, np.arange(len(rows)))
-        return self.network.options_of(self._tensor(actions))
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
-    def _note_shown(self, rows: np.ndarray) -> None:
-        """Built from the seat's own observations, so it tells nothing that it was not shown."""
-        if self.tuning.recall:
-            features = self.network.encoder.split(rows)
+    def _note_core(self, new: slice, held: Tensor) -> None:
+        """Keep what the update needs to run a core over these decisions again."""
+        rollout, streams = self.rollout, self.rollout.streams[new]
+        if self.earlier_states is None:
+            self.earlier_states = torch.zeros_like(held)
+        self.earlier_states[streams] = held[streams]
+        rollout.starts[new] = self.cores.starts[streams]
+        if self.config.recall:  # The target is made of the seat's own observations alone.
+            features = self.network.encoder.split(rollout.rows[new])
             is_news = (features.group != UNKNOWN) | (features.dealt != 0)
-            self.shown = np.where(is_news, features.group, self.shown)
-        self._shown_by_step.append(self.shown)
+            shown = np.where(is_news, features.group, self.shown[streams])
+            rollout.shown[new] = self.shown[streams] = shown
 
-    def _shaping(self, observation: Any) -> np.ndarray:
-        """A reward for progress, which fades with the learning rate. A fresh deal earns none."""
-        before, after = (
-            self.layout.split(each["observation"]) for each in (self._last_obs, observation)
+    # Learning.
+
+    def _update(self, schedule: Schedule, first_states: Tensor | None) -> dict[str, float]:
+        rollout, config, measures = self.rollout, self.config, []
+        advantages = rollout.advantages(schedule.shaping, config.gamma, config.gae_lambda)
+        weight = loss.Coefficients(
+            config.clip, config.value, schedule.entropy, schedule.imitation, config.recall
         )
-        gained = after["progress"][:, 0].astype(np.float32) - before["progress"][:, 0]
-        weight = self.tuning.shaping * max(1 - self.num_timesteps / self._total_timesteps, 0)
-        return weight * gained * ~after["dealt"].all(axis=1)
-
-    def train(self) -> None:
-        self.policy.set_training_mode(True)
-        # The rate is that of the rollout's start. At its end, the last update's would be 0.
-        done = self.num_timesteps - self.n_steps * self.n_envs
-        self._update_current_progress_remaining(done, self._total_timesteps)
-        self._update_learning_rate(self.policy.optimizer)
-        rollout, measures = self._sequences(), defaultdict(list)
-        steps, count = rollout.starts.shape
-        for _ in range(self.n_epochs):
-            for chosen in torch.randperm(count).to(self.device).split(self.batch_size // steps):
-                state = None if self._first_state is None else self._first_state[chosen]
-                batch = Sequences(*(part.index_select(1, chosen) for part in rollout))
-                loss, parts = self._loss(batch, state)
-                self.policy.optimizer.zero_grad()
-                loss.backward()
-                norm = torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+        self.network.train()
+        (group,) = self.optimizer.param_groups
+        group["lr"] = schedule.learning_rate
+        for _ in range(config.epochs):
+            epoch = minibatches(rollout, advantages, first_states, config.batch, self._random)
+            for batch, state in epoch:
+                self.optimizer.zero_grad()
+                measures.append(self._backward(weight, batch, state))
+                norm = torch.nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM)
                 if not norm.isfinite():
                     raise ValueError("The gradient is not finite. Try a lower ppo.learning_rate.")
-                self.policy.optimizer.step()
-                for name, value in parts.items():
-                    measures[name].append(value.item())
+                self.optimizer.step()
+        return _summarise_update(measures, weight, rollout, advantages) if measures else {}
 
-        # Above rounding error, this would mean that the update sees another policy than played.
-        self.logger.record("train/first_ratio_error", measures.pop("ratio_error")[0])
-        for name, values in measures.items():
-            self.logger.record(f"train/{name}", float(np.mean(values)))
-        buffer = self.rollout_buffer
-        explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-        self.logger.record("train/explained_variance", float(explained))
+    def _backward(
+        self, weight: loss.Coefficients, batch: Minibatch, state: Tensor | None
+    ) -> loss.Measures:
+        if not self._is_compiled:
+            return loss.backward(self.network, self.rollout, weight, batch, state)
+        # A sum of two gradients is the same whichever thread adds its own first.
+        work = functools.partial(loss.compiled_backward, self.network, self.rollout, weight, batch)
+        *means, errors = zip(*self._helper.halve(work, slice(0, len(batch.indices))), strict=True)
+        return loss.Measures._make([*map(sum, means), max(errors)])
 
-    def _sequences(self) -> Sequences:
-        """Without a core, each decision is a sequence of its own."""
-        buffer = self.rollout_buffer
-        arrays = (
-            buffer.observations,
-            buffer.episode_starts != 0,
-            np.stack(self._shown_by_step),
-            buffer.actions[..., 0],
-            torch.stack(self._advice).cpu().numpy(),
-            buffer.log_probs,
-            buffer.advantages,
-            buffer.returns,
-        )
-        tensors = map(self._tensor, arrays)
-        has_core = self.network.recall is not None
-        return Sequences(*(each if has_core else each.flatten(0, 1)[None] for each in tensors))
 
-    def _loss(self, batch: Sequences, state: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
-        tuning, outputs = self.tuning, self.network(batch.rows, state, batch.starts)
-        advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
-        log_ratio = outputs.log_prob_of(batch.options) - batch.log_probs
-        ratio = log_ratio.exp()
-        clipped = ratio.clamp(1 - tuning.clip, 1 + tuning.clip)
-        parts = {
-            "policy_loss": -torch.min(advantages * ratio, advantages * clipped).mean(),
-            "value_loss": (outputs.values - batch.returns).square().mean(),
-            "entropy": outputs.entropy().mean(),
-            "approx_kl": (ratio - 1 - log_ratio).mean(),
-            "ratio_error": (ratio - 1).abs().max(),
-        }
-        loss = (
-            parts["policy_loss"]
-            + tuning.value * parts["value_loss"]
-            - tuning.entropy * parts["entropy"]
-        )
-        if self._imitation:
-            parts["teacher_loss"] = -outputs.log_prob_of(batch.advice).mean()
-            loss = loss + self._imitation * parts["teacher_loss"]
-        if tuning.recall:
-            face_down = self.network.encoder.split(batch.rows).face_down
-            recalled = outputs.beliefs.gather(2, batch.shown.long()[:, :, None])[:, :, 0]
-            parts["recall_loss"] = -((recalled + 1e-20).log() * face_down).sum() / face_down.sum()
-            loss = loss + tuning.recall * parts["recall_loss"]
-        return loss, parts
+def _summarise_update(
+    measures: Sequence[loss.Measures],
+    weight: loss.Coefficients,
+    rollout: Rollout,
+    advantages: Array,
+) -> dict[str, float]:
+    means = dict(zip(loss.Measures._fields, np.mean(measures, axis=0).tolist(), strict=True))
+    unused = {
+        "ratio_error": True,
+        "teacher_loss": not weight.imitation,
+        "recall_loss": not weight.recall,
+    }
+    means = {name: mean for name, mean in means.items() if not unused.get(name)}
+    # More than rounding error would mean that the update saw another policy than played.
+    means["first_ratio_error"] = measures[0].ratio_error
+    closed = rollout.closed()
+    if variance := (advantages[closed] + rollout.values[closed]).var():
+        means["explained_variance"] = float(1 - advantages[closed].var() / variance)
+    return {f"train/{name}": value for name, value in means.items()}
+
+
+def _summarise_games(ended: Sequence[Ended]) -> dict[str, float]:
+    """Rewards here are the game's own, without shaping or costs."""
+    measures = {"games": 0.0, "all_games": 0.0}
+    if ended:
+        games = Ended(*map(np.concatenate, zip(*ended, strict=True)))
+        measures["games"], measures["all_games"] = games.is_measured.sum(), len(games.length)
+        measures["game_length"], measures["clock_share"] = games.length.mean(), games.timeout.mean()
+        if games.is_measured.any():
+            measures["mean_reward"] = games.reward[games.is_measured].mean()
+            measures["win_rate"] = games.has_won[games.is_measured].mean()
+    return {f"rollout/{name}": float(value) for name, value in measures.items()}

@@ -1,35 +1,39 @@
 """Recipes: TOML files that say what to train, against whom, and how."""
 
 import dataclasses
-import json
+import functools
 import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import tomli_w
 
 from tournament_env.games import GAMES
-from tournament_env.kit.bots import BOTS
+from tournament_env.kit import registry
+from tournament_env.kit.game import Game
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
-from tournament_env.kit.registry import find_game
+from tournament_env.kit.table import MAX_PLAYERS
 from tournament_env.policies.names import code_named_by
-from tournament_env.policies.settings import Shape, lower_keys, read_settings, within
+from tournament_env.policies.settings import NetworkConfig, lower_keys, read_settings, within
 from tournament_env.policies.trained import check_format
 from tournament_env.support import files
 from tournament_env.support.checks import one_of, unknown
-from tournament_env.support.imports import require_trust
+from tournament_env.support.imports import REFERENCE, require_trust
 
-VERSION = 1
+VERSION = 2  # It added self-play, mixtures, validation, schedules, costs and generic features.
 MAX_BYTES = 131_072
 MAX_SEED = 2**32 - 1
 MAX_SNAPSHOTS, MAX_POOL_AGENTS = 10, 8  # With a role for each seat, they fit the engine's 64.
 MAX_ROLLOUT = 2**20  # Decisions, which are all held at once.
+MAX_SETTINGS = 64  # Of a mixture.
 
 
 @dataclass(frozen=True)
-class Tuning:
+class PPOConfig:
     """A recipe's `[ppo]`."""
 
     games: int = within(1024, 1, 65_536)
@@ -41,8 +45,12 @@ class Tuning:
     gae_lambda: float = within(0.6, 0, 1)
     clip: float = within(0.2, 0, 10)
     entropy: float = within(0.01, 0, 10)
+    entropy_decay: float = within(0.0, 0, 1)  # The share of that weight that is gone by the end.
     value: float = within(0.5, 0, 100)
     shaping: float = within(0.02, 0, 10)
+    shaping_until: float = within(1.0, 0.001, 1)  # The share of the run over which it fades.
+    pass_cost: float = within(0.0, -10, 10)
+    attack_cost: float = within(0.0, -10, 10)
     recall: float = within(0.0, 0, 100)
 
     def __post_init__(self) -> None:
@@ -56,34 +64,67 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class SelfPlay:
-    """A recipe's `[pool]`. With no agents and no snapshots, every game has the fixed opponents."""
+class PoolConfig:
+    """A recipe's `[pool]`. Without agents or snapshots, the fixed opponents are the only ones."""
 
     agents: list[str] = field(default_factory=list)
     snapshots: int = within(0, 0, MAX_SNAPSHOTS)
     snapshot_every: int = within(500_000, 1, 10**12)
-    fixed_share: float = within(0.25, 0.01, 1)
+    fixed_share: float = within(0.25, 0, 1)
     snapshot_share: float = within(0.25, 0, 1)
 
     def __post_init__(self) -> None:
-        if isinstance(self.agents, str):
-            object.__setattr__(self, "agents", [self.agents])
         if len(self.agents) > MAX_POOL_AGENTS:
             raise ValueError(f"pool.agents may name at most {MAX_POOL_AGENTS}.")
-        if self.snapshots and self.fixed_share + self.snapshot_share > 1:
+        if self.snapshots and self.agents and self.fixed_share + self.snapshot_share > 1:
             raise ValueError("pool.fixed_share and pool.snapshot_share add up to more than 1.")
 
 
 @dataclass(frozen=True)
-class Teaching:
+class TeacherConfig:
     """A recipe's `[teacher]`: a bot to imitate, less and less, for the first `steps` decisions."""
 
     bot: str = ""
     steps: int = within(500_000, 1, 10**12)
 
     def __post_init__(self) -> None:
-        if self.bot:
-            object.__setattr__(self, "bot", one_of("teacher.bot", self.bot.lower(), BOTS))
+        object.__setattr__(self, "bot", self.bot.lower())
+
+
+@dataclass(frozen=True)
+class MixtureConfig:
+    """A recipe's `[mixture]`. Every combination of the three lists gets an equal share of games."""
+
+    players: list[int] = field(default_factory=list, metadata={"limits": (2, MAX_PLAYERS)})
+    memories: list[str] = field(default_factory=list)
+    options: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "memories", [parse_memory(each).text for each in self.memories])
+        object.__setattr__(self, "options", [lower_keys(each) for each in self.options])
+        if self.size > MAX_SETTINGS:
+            raise ValueError(
+                f"The mixture has {self.size:,} combinations, past the limit of {MAX_SETTINGS}."
+            )
+
+    @property
+    def size(self) -> int:
+        return (len(self.players) or 1) * (len(self.memories) or 1) * (len(self.options) or 1)
+
+
+@dataclass(frozen=True)
+class ValidationConfig:
+    """A recipe's `[validation]`: games against each bot, every so many decisions and at the end."""
+
+    every: int = within(1_000_000, 1, 10**12)
+    games: int = within(240, 0, 1_000_000)
+
+
+class Setting(NamedTuple):
+    """One combination of a mixture."""
+
+    layout: Layout
+    memory: str
 
 
 @dataclass(frozen=True)
@@ -93,36 +134,79 @@ class Recipe:
     seed: int = within(0, 0, MAX_SEED)
     memory: str = "perfect"
     opponents: str | list[str] = "saboteur"
+    self_play: float = within(0.0, 0, 1)  # The share of games in which every seat learns.
     device: str = "cpu"
-    threads: int = within(1, 1, 256)
+    threads: int = within(0, 0, 256)  # With 0, the run chooses.
     checkpoint_every: int = within(250_000, 1, 10**12)
     options: dict[str, Any] = field(default_factory=dict)
-    network: Shape = field(default_factory=Shape)
-    ppo: Tuning = field(default_factory=Tuning)
-    pool: SelfPlay = field(default_factory=SelfPlay)
-    teacher: Teaching = field(default_factory=Teaching)
+    mixture: MixtureConfig = field(default_factory=MixtureConfig)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    ppo: PPOConfig = field(default_factory=PPOConfig)
+    pool: PoolConfig = field(default_factory=PoolConfig)
+    teacher: TeacherConfig = field(default_factory=TeacherConfig)
+    validation: ValidationConfig = field(default_factory=ValidationConfig)
 
     def __post_init__(self) -> None:
+        settle = functools.partial(object.__setattr__, self)
+        if not REFERENCE.fullmatch(self.task):
+            settle("task", self.task.lower())
+        game = registry.find_game(self.task)
+        settle("memory", parse_memory(self.memory).text)
+        if self.teacher.bot:
+            one_of("teacher.bot", self.teacher.bot, game.bot_names)
+        for options in (self.options, *self.mixture.options):
+            _check_option_names(game, options)
+        # A file is held as its text, so that the recipe stands alone.
+        settled = _settled(game, self.options, {})
+        variants = [_settled(game, each, settled) for each in self.mixture.options]
+        settle("options", settled)
+        settle("mixture", dataclasses.replace(self.mixture, options=variants))
+        self._check_mixture()
+        self._check_core()
+
+    def _check_mixture(self) -> None:
+        mixture = self.mixture
+        if mixture.players and any("players" in each for each in (self.options, *mixture.options)):
+            raise ValueError("mixture.players and the option players are both set. Leave one out.")
+        if self.ppo.games < mixture.size:
+            raise ValueError(f"ppo.games must be at least the mixture's {mixture.size} settings.")
+        if len({each.players for each in self.layouts}) > 1 and isinstance(self.opponents, list):
+            raise ValueError("With several player counts, opponents must be one name, not a list.")
+
+    def _check_core(self) -> None:
+        if self.ppo.recall and not self.network.core:
+            raise ValueError("ppo.recall is a loss for a core, and network.core names none.")
         if self.network.core and self.ppo.batch % self.ppo.rollout:
             raise ValueError(
                 "A core learns from whole rollouts: ppo.rollout must divide ppo.batch."
             )
-        if self.ppo.recall and not self.network.core:
-            raise ValueError("ppo.recall is a loss for a core, and network.core names none.")
-        object.__setattr__(self, "task", self.task.lower())
-        object.__setattr__(self, "memory", parse_memory(self.memory).text)
-        names = (*find_game(self.task).option_names, "max_steps")
-        for name in self.options:
-            if name in ("memory", "opponents", "steps", "seed"):
-                raise ValueError(f"The key {name!r} belongs at the top, before any [table].")
-            one_of(f"{self.task} option", name, names)
-        # A board is held as its text, so that the recipe stands alone.
-        settled = {name: self.layout.options.get(name) for name in self.options}
-        object.__setattr__(self, "options", {k: v for k, v in settled.items() if v is not None})
+        if self.network.core and len({(each.cells, each.faces) for each in self.layouts}) > 1:
+            raise ValueError(
+                "A core is made for one table of cards, and the mixture has several. "
+                "Mix only memories, and options that leave the cards as they are."
+            )
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """Those of the mixture, with the most players first."""
+        counts: list[dict[str, Any]] = [
+            {"players": each} for each in sorted(self.mixture.players, reverse=True)
+        ]
+        return [
+            Layout(self.task, **self.options | count | options)
+            for count in counts or [{}]
+            for options in self.mixture.options or [{}]
+        ]
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.task, **self.options)
+        """The one that a run is validated on."""
+        return self.layouts[0]
+
+    @property
+    def settings(self) -> list[Setting]:
+        memories = self.mixture.memories or [self.memory]
+        return [Setting(layout, memory) for layout in self.layouts for memory in memories]
 
     @property
     def opponent_names(self) -> list[str]:
@@ -130,7 +214,8 @@ class Recipe:
 
     def outside_names(self) -> list[str]:
         """Every string in it that may be `module:attribute`."""
-        names = [self.network.core, parse_memory(self.memory).model]
+        names = [self.task, self.network.core]
+        names += [parse_memory(each).model for each in (self.memory, *self.mixture.memories)]
         for opponent in (*self.opponent_names, *self.pool.agents):
             names += code_named_by(opponent)
         return names
@@ -138,6 +223,8 @@ class Recipe:
     def replace(self, **changes: Any) -> "Recipe":
         """A checked copy. A dict, as in `ppo={"epochs": 3}`, changes only the keys that it has."""
         table = dataclasses.asdict(self)
+        if isinstance(changes.get("task"), Game):
+            changes["task"] = _name_of(changes["task"])
         for key, value in changes.items():
             is_table = isinstance(value, dict) and isinstance(table.get(key), dict)
             table[key] = table[key] | value if is_table else value
@@ -146,24 +233,33 @@ class Recipe:
         return read_settings(Recipe, table)
 
     def to_toml(self) -> str:
-        return _toml({"version": VERSION} | dataclasses.asdict(self), "")
+        table = {"version": VERSION} | dataclasses.asdict(self)
+        if None in self.network.arguments.values():
+            raise ValueError("network.arguments cannot hold None, which TOML has no word for.")
+        return tomli_w.dumps(table)
 
 
-def _spelled(value: object) -> str:
-    """JSON spells strings, numbers, booleans and lists as TOML does, but for one character."""
-    return json.dumps(value, ensure_ascii=False, allow_nan=False).replace("\x7f", "\\u007f")
+def _check_option_names(game: Game, options: dict[str, Any]) -> None:
+    for name in options:
+        if name in ("memory", "opponents", "steps", "seed"):
+            raise ValueError(f"The key {name!r} belongs at the top, before any [table].")
+        one_of(f"{game.name} option", name, (*game.option_names, "max_steps"))
 
 
-def _toml(table: dict[str, Any], prefix: str) -> str:
-    text = ""
-    for key, value in table.items():
-        if not isinstance(value, dict):
-            spelled = key if key.isascii() and key.isidentifier() else _spelled(key)
-            text += f"{spelled} = {_spelled(value)}\n"
-    for key, value in table.items():
-        if isinstance(value, dict) and value:
-            text += f"\n[{prefix}{key}]\n{_toml(value, f'{prefix}{key}.')}"
-    return text
+def _settled(game: Game, options: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """The options as the game understood them. One that is None is at its default."""
+    understood = Layout(game, **others | options).options
+    settled = {name: understood.get(name, value) for name, value in options.items()}
+    return {name: value for name, value in settled.items() if value is not None}
+
+
+def _name_of(game: Game) -> str:
+    """What a recipe's file can call a game that was given as a value."""
+    if reference := registry.reference_of(game):
+        return reference
+    if game.name not in registry.tasks() or registry.find_game(game.name) is not game:
+        raise ValueError(f"A recipe names its game. Call tournament_env.register on {game} first.")
+    return game.name
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -172,30 +268,60 @@ def shipped_recipes() -> dict[str, Path]:
 
 def load_recipe(recipe: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Recipe:
     """One of ours by its name, or any by its path. `trust` names modules that it may import."""
-    name, shipped = os.fspath(recipe), shipped_recipes()
-    path = shipped.get(name.strip().lower(), Path(os.path.expanduser(name)))
-    if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):
-        raise unknown("recipe", name, [*shipped, "the path of a TOML file"])
-    loaded = read_recipe(path)
+    path, trust = files.path_of(recipe), [trust] if isinstance(trust, str) else list(trust)
+    if isinstance(recipe, str):
+        shipped = shipped_recipes()
+        path = shipped.get(recipe.strip().lower(), path)
+        if not path.suffix and len(path.parts) < 2 and not os.path.isfile(path):
+            raise unknown("recipe", recipe, [*shipped, "the path of a TOML file"])
+    loaded = read_recipe(path, trust)
     require_trust(loaded.outside_names(), f"The recipe {path}", trust)
     return loaded
 
 
-def read_recipe(path: Path) -> Recipe:
-    """This imports nothing that the recipe names."""
+def read_table(path: Path) -> dict[str, Any]:
+    """The recipe's keys, unchecked. This imports nothing."""
     text = files.read_text(path, "recipe", MAX_BYTES)
     try:
-        table = lower_keys(tomllib.loads(text))
-        check_format(table.pop("version", VERSION), VERSION, "Its version")
-        for name in table:
-            if any(name in (*task.option_names, "max_steps") for task in GAMES):
-                raise ValueError(f"The key {name!r} belongs under [options].")
-        if isinstance(table.get("options"), dict):
-            options = table["options"] = lower_keys(table["options"])
-            if isinstance(board := options.get("board"), str) and "\n" not in board:
-                options["board"] = str(path.parent / board)
-        return read_settings(Recipe, table)
+        return lower_keys(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"The recipe {path} is not valid TOML: {error}.") from None
     except ValueError as error:
         raise ValueError(f"The recipe {path} cannot be used. {error}") from None
+
+
+def read_recipe(path: Path, trust: Iterable[str] = ()) -> Recipe:
+    """This imports an outside game, if it is trusted, and nothing else that the recipe names."""
+    table = read_table(path)
+    task = str(table.get("task")).strip()
+    require_trust([task], f"The recipe {path}", trust)
+    try:
+        check_format(table.pop("version", VERSION), VERSION, "Its version")
+        games = [registry.find_game(task)] if REFERENCE.fullmatch(task) else GAMES
+        for name in table:
+            if any(name in (*game.option_names, "max_steps") for game in games):
+                raise ValueError(f"The key {name!r} belongs under [options].")
+        _find_files(table, {name for game in games for name in game.file_options}, path.parent)
+        return read_settings(Recipe, table)
+    except ValueError as error:
+        raise ValueError(f"The recipe {path} cannot be used. {error}") from None
+
+
+def _find_files(table: dict[str, Any], names: set[str], folder: Path) -> None:
+    """A file that an option names is looked for beside the recipe."""
+
+    def found(options: Any) -> Any:
+        if not isinstance(options, dict):
+            return options
+        return {
+            name: str(folder / files.path_of(value))
+            if name in names and isinstance(value, str) and "\n" not in value
+            else value
+            for name, value in lower_keys(options).items()
+        }
+
+    table["options"] = found(table.get("options", {}))
+    if isinstance(table.get("mixture"), dict):
+        mixture = table["mixture"] = lower_keys(table["mixture"])
+        if isinstance(mixture.get("options"), list):
+            mixture["options"] = list(map(found, mixture["options"]))

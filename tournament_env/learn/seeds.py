@@ -1,21 +1,22 @@
 """One recipe from several seeds, on local cores or on a Ray cluster."""
 
 import functools
-import tempfile
+from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from tournament_env.arena.jobs.executor import Executor
-from tournament_env.learn import run
+from tournament_env.learn.folder import CURVE, locked, read_summary, require_free
+from tournament_env.learn.plan import Plan, Resume, earlier_changes, make_plan, may_resume, merged
 from tournament_env.learn.recipe import Recipe, load_recipe
-from tournament_env.learn.run import Folder, Progress
-from tournament_env.support import files
+from tournament_env.learn.run import Folder
+from tournament_env.learn.signals import DeferredSignals
+from tournament_env.learn.workers import cluster_work, local_work
 from tournament_env.support.checks import whole_number
-from tournament_env.support.extras import require_extra
+from tournament_env.support.files import path_of
 
 MAX_SEEDS = 1000
-Contents = dict[str, bytes]
+Progress = Callable[[int, int], None]
 
 
 def train_seeds(
@@ -25,7 +26,7 @@ def train_seeds(
     *,
     workers: int = 1,
     ray: str | None = None,
-    resume: bool = False,
+    resume: Resume = False,
     progress: Progress | None = None,
     **changes: Any,
 ) -> list[dict[str, Any]]:
@@ -33,69 +34,57 @@ def train_seeds(
 
     `progress` counts decisions in this process, and finished runs with `workers` or `ray`.
     """
-    parent, executor = Path(out).expanduser(), Executor(workers, ray)
+    parent, executor = path_of(out), Executor(workers, ray)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     first, count = recipe.replace(**changes).seed, whole_number("seeds", seeds, 1, MAX_SEEDS)
     folders = [parent / f"seed-{first + index}" for index in range(count)]
-    if not resume:
-        run.require_free(parent)
-    elif not folders[0].is_dir():
-        raise ValueError(f"There is no run to resume in {folders[0]}.")
-    elif (folders[0] / run.SUMMARY).exists():  # Seeds that never began must match those that did.
-        changes = run.read_summary(folders[0])["changes"] | changes
-    require_extra("train", "Training")
-
-    jobs = [_Job(recipe, folder, changes | {"seed": first + i}) for i, folder in enumerate(folders)]
-    if workers == 1 and ray is None:
-        for index, job in enumerate(jobs):
-            job.train(progress and functools.partial(_report, progress, index, count))
-    else:
-        work = _Job.train if ray is None else _Job.train_elsewhere
-        with closing(executor.map(work, jobs if ray is None else map(_Job.packed, jobs))) as ends:
-            for index, contents in enumerate(ends):
-                _unpack(contents or {}, folders[index])
-                if progress is not None:
-                    progress(index + 1, count)
+    resumes = may_resume(resume, folders[0])
+    if not (resumes and any(parent.glob("seed-*"))):
+        require_free(parent)
+    # Seeds that never began must match those that did.
+    changes = merged(next(filter(None, map(earlier_changes, folders)), {}), changes)
+    plans: list[Plan] = []
+    for index, folder in enumerate(folders):
+        shared = plans[0].opponents if plans else None
+        plans.append(make_plan(recipe, folder, resumes, changes | {"seed": first + index}, shared))
 
     from tournament_env.learn.curve import plot_curves
 
-    plot_curves({folder.name: folder for folder in folders}, parent / run.CURVE)
-    return [run.read_summary(folder) for folder in folders]
+    with locked(parent):
+        if not resumes:
+            require_free(parent)
+        if workers == 1 and ray is None:
+            _train_here(plans, progress)
+        else:
+            _train_elsewhere(plans, executor, ray, progress)
+        plot_curves({folder.name: folder for folder in folders}, parent / CURVE)
+    return [read_summary(folder) for folder in folders]
+
+
+def _train_here(plans: list[Plan], progress: Progress | None) -> None:
+    from tournament_env.learn.trainer import Trainer
+
+    for index, plan in enumerate(plans):
+        Trainer(plan, progress and functools.partial(_report, progress, index, len(plans))).run()
 
 
 def _report(progress: Progress, finished: int, runs: int, done: int, total: int) -> None:
     progress(finished * total + done, runs * total)
 
 
-class _Job:
-    def __init__(self, recipe: Recipe, folder: Path, changes: dict[str, Any]) -> None:
-        self.recipe, self.folder, self.changes = recipe, folder, changes
-        self.contents: Contents = {}
-
-    def train(self, progress: Progress | None = None) -> Contents | None:
-        resume = self.folder.is_dir()
-        run.train(self.recipe, self.folder, resume=resume, progress=progress, **self.changes)
-        return None
-
-    def packed(self) -> "_Job":
-        """A node may not see our disk, so a run's files travel with it, there and back."""
-        self.contents = _pack(self.folder)
-        return self
-
-    def train_elsewhere(self) -> Contents | None:
-        with tempfile.TemporaryDirectory() as scratch:
-            self.folder = Path(scratch, self.folder.name)
-            _unpack(self.contents, self.folder)
-            self.train()
-            return _pack(self.folder)
-
-
-def _pack(folder: Path) -> Contents:
-    paths = filter(Path.is_file, folder.rglob("*"))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def _unpack(contents: Contents, folder: Path) -> None:
-    for name, data in contents.items():
-        with files.atomic(folder / name) as draft:
-            draft.write_bytes(data)
+def _train_elsewhere(
+    plans: list[Plan], executor: Executor, ray: str | None, progress: Progress | None
+) -> None:
+    """After a signal, the workers save their runs, and those not yet begun are skipped."""
+    with DeferredSignals() as signals:
+        work = local_work(executor, signals) if ray is None else cluster_work(ray, signals)
+        with work as train_all, closing(train_all(plans)) as ends:
+            for index, is_finished in enumerate(ends):
+                if signals.received:
+                    continue
+                if not is_finished:
+                    raise ChildProcessError(
+                        f"The worker for {plans[index].folder} was stopped. Go on with --resume."
+                    )
+                if progress is not None:
+                    progress(index + 1, len(plans))

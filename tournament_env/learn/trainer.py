@@ -1,170 +1,205 @@
-"""Drives PPO through a run: logs, checkpoints, Ctrl-C and the pictures at the end."""
+"""Takes a learner through a run: logs, validation, checkpoints, stops, and the pictures."""
 
 import json
-import signal
-import threading
+import logging
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 
 from tournament_env import __version__
-from tournament_env.envs.sb3 import SB3Env
+from tournament_env.engine.threads import usable_cores
 from tournament_env.kit.memories.spec import Kind, parse_memory
-from tournament_env.learn import checkpoint, run
+from tournament_env.learn import checkpoint, validation
 from tournament_env.learn.curve import plot_curves
+from tournament_env.learn.folder import (
+    CHECKPOINT,
+    CURVE,
+    FORMAT,
+    KEPT,
+    RECIPE,
+    SUMMARY,
+    VALIDATION,
+    locked,
+)
+from tournament_env.learn.footprint import check_footprint
+from tournament_env.learn.helper import Helper
+from tournament_env.learn.isolation import isolated
 from tournament_env.learn.kept import plot_kept
-from tournament_env.learn.logs import Logs
-from tournament_env.learn.pool import SnapshotPool
-from tournament_env.learn.ppo import MaskedPPO
-from tournament_env.learn.recipe import Recipe
+from tournament_env.learn.logs import Logs, read_log
+from tournament_env.learn.opponents import digests_of
+from tournament_env.learn.plan import Plan
+from tournament_env.learn.ppo import Learner
+from tournament_env.learn.signals import DeferredSignals
+from tournament_env.policies.network_agent import arrays_of
 from tournament_env.policies.trained import Description, TrainedAgent, save_agent
 from tournament_env.support import files
 
+_logger = logging.getLogger(__package__)
+_CLOCKS = ("seconds", "cpu_seconds", "env_seconds")
 
-class Trainer(BaseCallback):
-    model: MaskedPPO
+
+class Trainer:
+    learner: Learner
 
     def __init__(
-        self, recipe: Recipe, folder: Path, changes: dict[str, Any], progress: run.Progress | None
+        self,
+        plan: Plan,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        is_alone: bool = True,
+        should_stop: Callable[[], bool] = lambda: False,
+        on_save: Callable[[], None] = lambda: None,
     ) -> None:
-        super().__init__()
-        self.recipe, self.folder, self.changes, self.progress = recipe, folder, changes, progress
-        _check_device(recipe.device)
-        has_pool = recipe.pool.agents or recipe.pool.snapshots
-        self.pool = SnapshotPool(recipe) if has_pool else None
-        self.env = SB3Env(
-            recipe.task,
-            recipe.ppo.games,
-            seed=recipe.seed,
-            opponents=self.pool or recipe.opponents,
-            memory=recipe.memory,
-            **recipe.options,
-        )
-        self.times = dict.fromkeys(("seconds", "cpu_seconds", "env_seconds"), 0.0)
-        self._is_interrupted = False
+        """A worker is not alone on its machine, and is asked to stop by its caller."""
+        self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
+        self._progress, self._should_stop, self._on_save = progress, should_stop, on_save
+        self._device = _usable_device(self.recipe.device)
+        self._threads = self.recipe.threads or (min(usable_cores(), 2) if is_alone else 1)
+        # Without a core, the second thread is the learner's helper, and any more are torch's.
+        self._has_helper = self._threads > 1 and not self.recipe.network.core
+        self._torch_threads = max(self.recipe.threads - self._has_helper, 1)
+        self._digests = digests_of(plan.opponents)
+        self._times = dict.fromkeys(_CLOCKS, 0.0)
+        self._has_warned = False
 
     def run(self) -> dict[str, Any]:
-        with _threads(self.recipe.threads):
-            self.model = model = MaskedPPO(self.recipe, self.env, self.pool)
-            model.begin()  # This compiles and tries the network, before anything is written.
-            if (self.folder / run.CHECKPOINT).exists():
-                self.times = checkpoint.load(self.folder / run.CHECKPOINT, model, self.env)
-            files.write_text(self.folder / run.RECIPE, self.recipe.to_toml())
-            with closing(Logs(self.folder, model.num_timesteps)) as logs, self._catching_ctrl_c():
-                model.set_logger(Logger(None, [logs]))
-                self._save()
-                self._logged = model.num_timesteps
-                left = self.recipe.steps - model.num_timesteps
-                model.learn(left, self, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-                self._save()
-            plot_curves({self.folder.name: self.folder}, self.folder / run.CURVE)
-            if parse_memory(self.recipe.memory).kind == Kind.SLOTS:
-                plot_kept(self._agent(), self.recipe, self.folder / run.KEPT)
+        with closing(Helper(self._has_helper, self._torch_threads)) as helper:
+            # Whatever can be refused is refused here, before anything is written.
+            text = self.recipe.to_toml()
+            with self._isolated(0):
+                self.learner = Learner(self.recipe, self.plan.opponents, helper)
+                self.learner.deal()
+                check_footprint(self.learner)
+            with locked(self.folder):
+                self.plan.check_folder()  # Another process may have come and gone meanwhile.
+                self._resume()
+                with DeferredSignals() as signals:
+                    files.write_text(self.folder / RECIPE, text)
+                    with closing(Logs(self.folder, self.learner.decisions)) as logs:
+                        self._train(logs, signals)
+                if self.learner.decisions >= self.recipe.steps:
+                    self._draw()
         return self._summary()
 
-    def _on_training_start(self) -> None:
-        self._clocks = self._read_clocks()
+    def _isolated(self, decisions: int) -> AbstractContextManager[None]:
+        return isolated((self.recipe.seed, decisions), self._device, self._torch_threads)
 
-    def _on_step(self) -> bool:
-        return True
+    def _resume(self) -> None:
+        files.clear_drafts(self.folder)
+        if (self.folder / CHECKPOINT).exists():
+            with self._isolated(0):
+                self._times = checkpoint.load(self.folder / CHECKPOINT, self.learner, self._digests)
 
-    def _on_rollout_start(self) -> None:
-        """Only here, between updates, is the state one that a checkpoint can hold."""
-        self._log()
-        every = self.recipe.checkpoint_every
-        if self._is_interrupted or self.model.num_timesteps // every > self._saved // every:
-            self._save()
-        if self._is_interrupted:
-            raise KeyboardInterrupt
+    def _train(self, logs: Logs, signals: DeferredSignals) -> None:
+        learner, recipe = self.learner, self.recipe
+        if not learner.decisions:  # It has the changes, which a resumed run has to find.
+            self._write_summary()
+        self._save(logs)
+        saved, clocks = learner.decisions, self._read_clocks()
+        while learner.decisions < recipe.steps and not (signals.received or self._should_stop()):
+            before = learner.decisions
+            with self._isolated(before + 1):
+                measures = learner.iterate()
+            earlier, clocks = clocks, self._read_clocks()
+            self._times = {
+                name: self._times[name] + clocks[name] - earlier[name] for name in _CLOCKS
+            }
+            done = learner.decisions
+            logs.write_update(done, measures | {f"time/{k}": v for k, v in self._times.items()})
 
-    def _on_training_end(self) -> None:
-        self._log()
+            is_due = _crosses(before, done, recipe.validation.every) or done >= recipe.steps
+            if is_due and recipe.validation.games:
+                self._validate(logs)
+            if self._progress is not None:
+                self._progress(min(done, recipe.steps), recipe.steps)
+            if _crosses(saved, done, recipe.checkpoint_every):
+                self._save(logs)
+                saved = done
+        if saved != learner.decisions:
+            self._save(logs)
 
     def _read_clocks(self) -> dict[str, float]:
-        readings = time.perf_counter(), time.process_time(), self.model.env_seconds
-        return dict(zip(("seconds", "cpu_seconds", "env_seconds"), readings, strict=True))
+        readings = time.perf_counter(), time.process_time(), self.learner.env_seconds
+        return dict(zip(_CLOCKS, readings, strict=True))
 
-    def _log(self) -> None:
-        done = self.model.num_timesteps
-        if done == self._logged:
-            return
-        before, self._clocks, self._logged = self._clocks, self._read_clocks(), done
-        for name in self.times:
-            self.times[name] += self._clocks[name] - before[name]
-            self.logger.record(f"time/{name}", self.times[name])
-        self.logger.dump(done)
-        if self.progress is not None:
-            self.progress(min(done, self.recipe.steps), self.recipe.steps)
+    def _validate(self, logs: Logs) -> None:
+        done, earlier = self.learner.decisions, read_log(self.folder, VALIDATION)
+        with self._isolated(done):
+            rows = validation.validate(self._agent(), self.plan)
+        for row in rows:
+            logs.write_validation(done, row)
+
+        since = int(earlier[-1]["decisions"]) if earlier else 0
+        own = validation.own_games(
+            [r for r in read_log(self.folder) if int(r["decisions"]) > since]
+        )
+        _logger.info(
+            "%s decisions: it earns %s. %s",
+            f"{done:,}",
+            ", ".join(f"{row['mean_reward']:+.2f} against {row['opponents']}" for row in rows),
+            f"Its own games last {own[0]:.0f} decisions, and the clock ends {own[1]:.1%}."
+            if own
+            else "None of its own games has ended.",
+        )
+        # Any new policy dawdles, so a run is judged only after its first interval.
+        if done >= self.recipe.validation.every and not self._has_warned:
+            usual = min(row["game_length"] for row in rows)
+            if reason := validation.stalling(self.learner.cohorts, own[1] if own else 0, usual):
+                self._has_warned = True
+                warnings.warn(reason, stacklevel=1)
 
     def _agent(self) -> TrainedAgent:
-        recipe, done = self.recipe, self.model.num_timesteps
-        description = Description.of(recipe.layout, recipe.memory, recipe.network, done)
-        return TrainedAgent(description, checkpoint.arrays_of(self.model.network.state_dict()))
+        recipe, learner = self.recipe, self.learner
+        about = Description.of(recipe.layouts, recipe.memory, recipe.network, learner.decisions)
+        return TrainedAgent(about, arrays_of(learner.network.state_dict()))
 
-    def _save(self) -> None:
-        """In an order that leaves a run to resume, wherever a kill falls."""
-        files.write_text(self.folder / run.SUMMARY, json.dumps(self._summary(), indent=2) + "\n")
-        checkpoint.save(self.folder / run.CHECKPOINT, self.model, self.env, self.times)
+    def _save(self, logs: Logs) -> None:
+        """Wherever a kill falls, the run can resume and the summary claims only what is saved."""
+        checkpoint.save(self.folder / CHECKPOINT, self.learner, self._times, self._digests)
         save_agent(self.folder, self._agent())
-        self._saved = self.model.num_timesteps
+        self._write_summary()
+        logs.flush()
+        self._on_save()
+
+    def _write_summary(self) -> None:
+        files.write_text(self.folder / SUMMARY, json.dumps(self._summary(), indent=2) + "\n")
 
     def _summary(self) -> dict[str, Any]:
-        done, times = self.model.num_timesteps, self.times
+        done, times = self.learner.decisions, self._times
         return {
-            "format": run.FORMAT,
+            "format": FORMAT,
             "release": __version__,
             "seed": self.recipe.seed,
-            "changes": self.changes,
+            "changes": self.plan.changes,
             "decisions": done,
             "finished": done >= self.recipe.steps,
-            "parameters": sum(each.numel() for each in self.model.network.parameters()),
+            "parameters": sum(each.numel() for each in self.learner.network.parameters()),
             "seconds": round(times["seconds"], 2),
             "cpu_seconds": round(times["cpu_seconds"], 2),
             "decisions_per_second": round(done / (times["seconds"] or 1)),
             "env_share": round(times["env_seconds"] / (times["cpu_seconds"] or 1), 4),
         }
 
-    @contextmanager
-    def _catching_ctrl_c(self) -> Iterator[None]:
-        """The first Ctrl-C waits for the update to end, and a second does not."""
-
-        def note(*_: Any) -> None:
-            self._is_interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not is_ours or threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        signal.signal(signal.SIGINT, note)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-        if self._is_interrupted:
-            raise KeyboardInterrupt
+    def _draw(self) -> None:
+        plot_curves({self.folder.name: self.folder}, self.folder / CURVE)
+        has_slots = parse_memory(self.recipe.memory).kind == Kind.SLOTS
+        if has_slots and self.recipe.layout.game.load_features and self.recipe.mixture.size == 1:
+            with self._isolated(0):
+                plot_kept(self._agent(), self.recipe, self.folder / KEPT)
 
 
-def _check_device(name: str) -> None:
-    """SB3 would fall back to the CPU without a word."""
+def _crosses(before: int, after: int, every: int) -> bool:
+    return after // every > before // every
+
+
+def _usable_device(name: str) -> torch.device:
     try:
         torch.ones(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"torch cannot use the device {name!r}: {reason:.200}") from None
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    return torch.device(name)

@@ -1,51 +1,91 @@
 """The face-scoring network.
 
-Cells that are believed to hold the same face are interchangeable. So it scores each face from
-that face's features, with weights that all faces share, and a cell gets its face's score less the
-log of the face's count. A choice is scored from its own features. With a core, the beliefs are
-what the core recalls.
+Cells that are believed to hold the same face are interchangeable, and form a *group*. The network
+scores each group from its face's features, with weights that all faces share, and the group's
+probability is spread evenly over its cells. A choice is scored from its own features.
+
+An *option* is what the policy chooses among: a group or a choice. With a core, the beliefs are
+what the core recalls and differ from cell to cell, so there an option is a cell or a choice.
 """
 
+import dataclasses
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tournament_env.kit.features import CHOICE_COLUMNS, FACE_COLUMNS, ONE
+from tournament_env.kit.features import CHOICE_COLUMNS, ONE
 from tournament_env.kit.layout import Layout
-from tournament_env.policies.encoder import PUBLIC_COLUMNS, UNKNOWN, Encoder, Features
+from tournament_env.policies import scoring
+from tournament_env.policies.encoder import Encoder, Features
 from tournament_env.policies.recall import Recall
-from tournament_env.policies.settings import Shape
+from tournament_env.policies.rows import COPIES, UNKNOWN
+from tournament_env.policies.scoring import SHARPNESS
+from tournament_env.policies.settings import NetworkConfig
 
-FORBIDDEN = -1e9  # A logit. It is finite, so that 0 times it is 0.
-_COPIES = 3  # Known copies of a face that the summary tells apart.
+FORBIDDEN = -1e9  # The logit of an illegal option. It is finite, so that 0 times it is 0.
 _CHOICE_WIDTH = 32
-_SHARPNESS = 4.0  # Good play is nearly deterministic, so scores should move faster than weights.
 
 
-class Outputs(NamedTuple):
-    """Each has the leading axes (steps, games), except the state."""
+@dataclass(frozen=True)
+class Outputs:
+    """The tensors have the leading axes (steps, games), except the state."""
 
-    log_probs: Tensor  # Of the options: the cells, and then the choices.
-    log_counts: Tensor  # Of each cell's group.
-    values: Tensor
-    beliefs: Tensor | None  # The core's probabilities, by group and then by cell.
-    state: Tensor | None
+    encoder: Encoder
+    rows: Tensor
+    option_log_probs: Tensor
+    summary: Tensor  # What the critic reads.
+    # The rest are a core's.
+    log_counts: Tensor | None = None  # The expected log of the size of each cell's group.
+    beliefs: Tensor | None = None  # Probabilities, by group and then by cell.
+    state: Tensor | None = None
 
     def log_prob_of(self, options: Tensor) -> Tensor:
-        return self.log_probs.gather(2, options[..., None])[..., 0]
-
-    def likeliest(self) -> Tensor:
-        """An option of the likeliest group. A group's probability is spread over its cells."""
-        choices = self.log_probs.shape[2] - self.log_counts.shape[2]
-        return (self.log_probs + nn.functional.pad(self.log_counts, (0, choices))).argmax(dim=2)
+        return self.option_log_probs.gather(2, options[..., None])[..., 0]
 
     def entropy(self) -> Tensor:
         """Over groups and choices. Over cells, a bonus would favour the largest group."""
-        chances, cells = _chances(self.log_probs), self.log_counts.shape[2]
-        within_groups = (chances[..., :cells] * self.log_counts).sum(dim=2)
-        return -(chances * self.log_probs).sum(dim=2) - within_groups
+        chances = _chances(self.option_log_probs)
+        entropy = -(chances * self.option_log_probs).sum(dim=2)
+        if self.log_counts is None:
+            return entropy
+        return entropy - (chances[..., : self.encoder.cells] * self.log_counts).sum(dim=2)
+
+    @property
+    def log_probs(self) -> Tensor:
+        """Of each cell, and then of each choice."""
+        if self.beliefs is not None:
+            return self.option_log_probs
+        features, cells = self.encoder.split(self.rows), self.encoder.cells
+        of_groups, of_choices = self.option_log_probs.tensor_split([self.encoder.groups], dim=2)
+        of_each_cell = of_groups - features.legal_counts.clamp(min=1).log()
+        of_cells = of_each_cell.gather(2, features.group.long())
+        is_illegal = features.legal[..., :cells] == 0
+        return torch.cat([of_cells.masked_fill(is_illegal, FORBIDDEN), of_choices], dim=2)
+
+    def sample(self, draws: np.ndarray) -> scoring.Drawn:
+        """Draw an action for each row of the first step."""
+        rows, log_probs = (x[0].detach().cpu().numpy() for x in (self.rows, self.option_log_probs))
+        return scoring.draw(self.encoder, rows, log_probs, draws)
+
+    def likeliest(self) -> scoring.Drawn:
+        """As `sample`, but the first action of the likeliest option."""
+        log_probs = self.option_log_probs.detach()
+        only = torch.full_like(log_probs, FORBIDDEN).scatter(2, log_probs.argmax(2, True), 0)
+        last_draw = np.full(log_probs.shape[1], 1 - 2**-24, np.float32)
+        return dataclasses.replace(self, option_log_probs=only).sample(last_draw)
+
+
+class Heads(NamedTuple):
+    """What the dense layers make of some rows, for a network without a core."""
+
+    summary: Tensor
+    weights: Tensor  # For a face's features, and for the same times its share of spare copies.
+    choice_logits: Tensor
 
 
 def _layer(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
@@ -70,17 +110,22 @@ def _trunk(inputs: int, width: int) -> nn.Sequential:
 
 
 class FaceNetwork(nn.Module):
-    def __init__(self, layout: Layout, shape: Shape) -> None:
+    def __init__(self, layout: Layout, config: NetworkConfig, peers: Sequence[Layout] = ()) -> None:
+        """`peers` are all the layouts that the same weights play, if there are several."""
         super().__init__()
-        self.encoder, self.cells = Encoder(layout, shape.forbid), layout.cells
-        self.recall = Recall(self.encoder, shape) if shape.core else None
-        summary, width = PUBLIC_COLUMNS + (_COPIES + 1) * FACE_COLUMNS + 1, shape.width
+        self.encoder = encoder = Encoder(layout, config, peers)
+        # Checkpoints hold the optimiser's moments in the order in which these are made.
+        self.recall = Recall(encoder, config) if config.core else None
+        summary, width = encoder.summary_size, config.width
         self.actor = _trunk(summary, width)
         self.critic = nn.Sequential(_trunk(summary, width), _layer(width, 1, gain=0.1))
-        # Weights for a face's features, and for the same times its share of spare copies.
-        self.flip_head = _layer(width, 2 * FACE_COLUMNS, gain=0.01)
-        self.forget_head = _layer(width, 2 * FACE_COLUMNS, gain=0.01)
-        self.choice_features = _layer(CHOICE_COLUMNS, _CHOICE_WIDTH)
+        self.flip_head = _layer(width, 2 * encoder.face_columns, gain=0.01)
+        self.forget_head = _layer(width, 2 * encoder.face_columns, gain=0.01)
+        self.choice_features = (
+            nn.Embedding(encoder.choices, _CHOICE_WIDTH)
+            if encoder.is_generic
+            else _layer(CHOICE_COLUMNS, _CHOICE_WIDTH)
+        )
         self.choice_context = _layer(width, _CHOICE_WIDTH, gain=0.1)
         self.choice_head = _layer(_CHOICE_WIDTH, 1, gain=0.01)
 
@@ -88,73 +133,95 @@ class FaceNetwork(nn.Module):
         self, rows: Tensor, state: Tensor | None = None, starts: Tensor | None = None
     ) -> Outputs:
         """`rows` are the encoder's, of shape (steps, games, size). Only a core uses the rest."""
-        features, beliefs = self.encoder.split(rows.flatten(0, 1)), None
+        flat, log_counts, beliefs = rows.flatten(0, 1), None, None
         if self.recall is None:
-            counts = _floats(features.counts)
+            summary, weights, choice_logits = self.heads(flat)
+            logits = _score_groups(self.encoder.split(flat), weights)
         else:
             beliefs, state = self.recall(self.encoder.split(rows), state, starts)
-            chances = beliefs.flatten(0, 1)
-            counts = (chances * _floats(features.face_down)[:, None]).sum(dim=2)
-
-        faces = _floats(features.faces)
-        summary = self._summarise(features, faces, counts)
-        context = self.actor(summary)
-        scores = self._score_faces(features, faces, counts, context)
-        by_group = torch.stack([scores, counts.clamp(min=1).log()], dim=1)
-        if beliefs is None:
-            by_cell = by_group.gather(2, features.group.long()[:, None].expand(-1, 2, -1))
-        else:
-            by_cell = by_group @ chances
-        logits, log_counts = by_cell[:, 0] - by_cell[:, 1], by_cell[:, 1].detach()
-        if self.encoder.choices:
-            logits = torch.cat([logits, self._score_choices(features, context)], dim=1)
-        log_probs = logits.add(1 - _floats(features.legal), alpha=FORBIDDEN).log_softmax(dim=1)
+            summary, context, logits, log_counts = self._score_cells(flat, beliefs.flatten(0, 1))
+            choice_logits = self._score_choices(flat, context)
+        logits = torch.cat([logits, choice_logits], dim=1)
         leading = rows.shape[:2]
         return Outputs(
-            log_probs.unflatten(0, leading),
-            log_counts.unflatten(0, leading),
-            self.critic(summary).view(leading),
+            self.encoder,
+            rows,
+            logits.log_softmax(dim=1).view(*leading, -1),
+            summary.view(*leading, -1),
+            None if log_counts is None else log_counts.view(*leading, -1),
             beliefs,
             state,
         )
 
-    def _summarise(self, features: Features, faces: Tensor, counts: Tensor) -> Tensor:
-        """The features summed over the known faces, and over those that a blind flip may hit."""
-        unknown = counts[:, UNKNOWN, None]
-        known = (counts[:, None] - torch.arange(_COPIES, device=counts.device)[:, None]).clamp(0, 1)
-        blind = 4 * (_floats(features.remaining) - counts).clamp(min=0) / unknown.clamp(min=1)
-        sums = torch.cat([0.5 * known, blind.clamp(max=4)[:, None]], dim=1) @ faces
-        parts = [_floats(features.public), sums.flatten(1), unknown * (2 * ONE / self.cells)]
-        return torch.cat(parts, dim=1) / ONE
+    def heads(self, rows: Tensor) -> Heads:
+        if rows.is_cpu:
+            summary = torch.from_numpy(scoring.summarise(self.encoder, rows.contiguous().numpy()))
+        else:
+            features = self.encoder.split(rows)
+            summary = summarise_in_torch(features, features.faces.float(), features.counts.float())
+        context = self.actor(summary)
+        return Heads(summary, self._weights(rows, context), self._score_choices(rows, context))
 
-    def _score_faces(
-        self, features: Features, faces: Tensor, counts: Tensor, context: Tensor
-    ) -> Tensor:
-        weights = self.flip_head(context)
-        if features.forgetting.any():
-            weights = torch.where(features.forgetting.bool(), self.forget_head(context), weights)
-        plain, if_spare = (weights.view(-1, 2, FACE_COLUMNS) @ faces.mT).unbind(dim=1)
-        return (plain + if_spare * (1 - 1 / counts.clamp(min=1))) * (_SHARPNESS / ONE)
+    def sample(self, rows: np.ndarray, draws: np.ndarray) -> tuple[scoring.Drawn, Tensor]:
+        """Draw an action for each row, without a core and on the CPU. Also returns the summary."""
+        summary, weights, choice_logits = self.heads(torch.from_numpy(rows))
+        arrays = weights.detach().numpy(), choice_logits.detach().numpy()
+        return scoring.sample(self.encoder, rows, *arrays, draws), summary
 
-    def _score_choices(self, features: Features, context: Tensor) -> Tensor:
+    def values(self, summary: Tensor) -> Tensor:
+        return self.critic(summary.flatten(0, -2)).view(summary.shape[:-1])
+
+    def _weights(self, rows: Tensor, context: Tensor) -> Tensor:
+        weights, forgetting = self.flip_head(context), self.encoder.part(rows, "forgetting")
+        if (forgetting.numpy() if rows.is_cpu else forgetting).any():  # numpy is the quicker.
+            weights = torch.where(forgetting.bool(), self.forget_head(context), weights)
+        return weights
+
+    def _score_cells(self, rows: Tensor, beliefs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """A cell gets its face's score less the log of the face's count, averaged over beliefs."""
+        features = self.encoder.split(rows)
+        faces = _floats(features.faces)
+        counts = (beliefs * _floats(features.face_down)[:, None]).sum(dim=2)
+        summary = summarise_in_torch(features, faces, counts)
+        context = self.actor(summary)
+        scores = _score_faces(faces, counts, self._weights(rows, context))
+        by_cell = torch.stack([scores, counts.clamp(min=1).log()], dim=1) @ beliefs
+        is_illegal = 1 - _floats(features.legal[:, : self.encoder.cells])
+        logits = (by_cell[:, 0] - by_cell[:, 1]).add(is_illegal, alpha=FORBIDDEN)
+        return summary, context, logits, by_cell[:, 1].detach()
+
+    def _score_choices(self, rows: Tensor, context: Tensor) -> Tensor:
         """Few choices are on offer at once, so only those are scored."""
-        legal = features.legal[:, self.cells :]
-        rows, choices = legal.nonzero(as_tuple=True)
-        hidden = self.choice_features(features.choices[rows, choices] / ONE)
-        hidden = (hidden + self.choice_context(context).index_select(0, rows)).relu()
-        scores = _SHARPNESS * self.choice_head(hidden)[:, 0]
-        return scores.new_zeros(legal.shape).index_put((rows, choices), scores)
-
-    def actions_of(self, options: Tensor, rows: Tensor) -> Tensor:
-        """A cell is one option, as a seat is never asked both to flip and to forget."""
-        is_forgetting = self.encoder.split(rows).forgetting[..., 0].bool()
-        return options + self.cells * (is_forgetting | (options >= self.cells))
-
-    def options_of(self, actions: Tensor) -> Tensor:
-        return actions - self.cells * (actions >= self.cells)
+        encoder = self.encoder
+        if not encoder.choices:
+            return context.new_empty(len(rows), 0)
+        legal = encoder.part(rows, "legal")[:, encoder.cells :]
+        games, choices = legal.nonzero(as_tuple=True)
+        hidden = self.choice_features(
+            choices if encoder.is_generic else encoder.part(rows, "choices")[games, choices] / ONE
+        )
+        hidden = (hidden + self.choice_context(context.index_select(0, games))).relu()
+        scores = SHARPNESS * self.choice_head(hidden)[:, 0]
+        return scores.new_full(legal.shape, FORBIDDEN).index_put((games, choices), scores)
 
 
-def sample(log_probs: Tensor, draws: Tensor) -> Tensor:
-    """An option for each row, given a draw in [0, 1). One of no probability is never picked."""
-    totals = _chances(log_probs).cumsum(dim=1)
-    return torch.searchsorted(totals, (1 - draws.to(totals.device))[:, None] * totals[:, -1:])[:, 0]
+def summarise_in_torch(features: Features, faces: Tensor, counts: Tensor) -> Tensor:
+    """`scoring.summarise`, for any device, and for counts that need not be whole."""
+    unknown = counts[:, UNKNOWN, None]
+    known = (counts[:, None] - torch.arange(COPIES, device=counts.device)[:, None]).clamp(0, 1)
+    blind = 4 * (_floats(features.remaining) - counts).clamp(min=0) / unknown.clamp(min=1)
+    sums = torch.cat([0.5 * known, blind.clamp(max=4)[:, None]], dim=1) @ faces
+    parts = [_floats(features.public), sums.flatten(1), 2 * ONE * unknown / features.cells]
+    return torch.cat(parts, dim=1) / ONE
+
+
+def _score_groups(features: Features, weights: Tensor) -> Tensor:
+    counts, legal = _floats(features.counts), _floats(features.legal_counts)
+    scores = _score_faces(_floats(features.faces), counts, weights)
+    logits = scores + (legal.clamp(min=1) / counts.clamp(min=1)).log()
+    return logits.masked_fill(legal == 0, FORBIDDEN)
+
+
+def _score_faces(faces: Tensor, counts: Tensor, weights: Tensor) -> Tensor:
+    plain, if_spare = (weights.view(len(faces), 2, -1) @ faces.mT).unbind(dim=1)
+    return (plain + if_spare * (1 - 1 / counts.clamp(min=1))) * (SHARPNESS / ONE)

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from tournament_env.policies.cores import BUILT_IN
-from tournament_env.policies.encoder import UNKNOWN, Encoder, Features
-from tournament_env.policies.settings import Shape
+from tournament_env.policies.encoder import Encoder, Features
+from tournament_env.policies.rows import UNKNOWN
+from tournament_env.policies.settings import NetworkConfig
 from tournament_env.support.imports import load_attribute
 
 _IN_PLAIN_SIGHT = 30.0  # Added to the logit of what the observation itself shows.
@@ -13,18 +14,18 @@ _PRIOR_OF_UNKNOWN = 4.0
 
 
 class Recall(nn.Module):
-    def __init__(self, encoder: Encoder, shape: Shape) -> None:
+    def __init__(self, encoder: Encoder, config: NetworkConfig) -> None:
         super().__init__()
-        self.name, self.groups, width = shape.core, encoder.groups, shape.cell_width
+        self.name, self.groups, width = config.core, encoder.groups, config.cell_width
         # A token is a cell's group, and whether its card is new. A cell without news embeds to
         # zero: otherwise such cells drown the few cards shown, in any core that mixes cells.
         self.embed = nn.Embedding(2 * self.groups, width, padding_idx=UNKNOWN)
         self.read = nn.Linear(width, self.groups)
         with torch.no_grad():
             self.read.bias[UNKNOWN] = _PRIOR_OF_UNKNOWN
-        make_core = BUILT_IN.get(shape.core) or load_attribute(shape.core, "core")
+        make_core = BUILT_IN.get(config.core) or load_attribute(config.core, "core")
         try:
-            self.core = make_core(encoder.layout.cells, width, **shape.arguments)
+            self.core = make_core(encoder.layout.cells, width, **config.arguments)
         except Exception as error:
             raise self._failure(
                 "could not be made as Core(cells, width, **arguments)", error
@@ -61,6 +62,11 @@ class Recall(nn.Module):
                 f"The core {self.name!r} must return outputs of the inputs' shape, "
                 f"{tuple(inputs.shape)}, and a state tensor whose first axis has the "
                 f"{inputs.shape[1]} games. It returned {shapes[0]} and {shapes[1]}."
+            )
+        if not outputs.detach().sum().isfinite() and inputs.isfinite().all():
+            raise ValueError(
+                f"The core {self.name!r} returned NaN or infinity from finite inputs. Look in it "
+                "for a division by zero, or for a state that grows without bound."
             )
         return outputs, state
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tournament_env.engine.agents import Agent, Entrant
 from tournament_env.kit.layout import Layout
-from tournament_env.policies.settings import FORBIDDABLE
+from tournament_env.policies.settings import FORBIDDABLE, NetworkConfig
 from tournament_env.support.checks import one_of
 
 _MARK = "+no-"
@@ -41,7 +41,7 @@ class _RestrainedAgent:
     def __init__(self, agent: Agent, layout: Layout, forbid: str) -> None:
         from tournament_env.policies.encoder import Encoder
 
-        self._agent, self._encoder = agent, Encoder(layout, forbid)
+        self._agent, self._encoder = agent, Encoder(layout, NetworkConfig(forbid=forbid))
         self.stateful = getattr(agent, "stateful", False)
 
     def reset(self, games: np.ndarray) -> None:

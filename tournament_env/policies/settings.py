@@ -2,15 +2,21 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeVar
 
+import numpy as np
+
+from tournament_env.kit.layout import Layout
 from tournament_env.support.checks import one_of, unknown, whole_number
+from tournament_env.support.files import path_of
 from tournament_env.support.imports import REFERENCE
 
 CORES = ("cells", "gru", "attention")
+FEATURES = ("auto", "generic")  # "auto" is the game's hand-written ones, if it has any.
 Settings = TypeVar("Settings")
 
 
@@ -29,7 +35,7 @@ def within(default: Any, low: float, high: float) -> Any:
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetworkConfig:
     """A recipe's `[network]`."""
 
     width: int = within(64, 1, 2048)
@@ -37,8 +43,11 @@ class Shape:
     cell_width: int = within(16, 1, 256)
     arguments: dict[str, Any] = field(default_factory=dict)  # For the core.
     forbid: str = ""  # One of FORBIDDABLE.
+    features: str = "auto"  # One of FEATURES.
 
     def __post_init__(self) -> None:
+        features = one_of("network.features", self.features.lower(), FEATURES)
+        object.__setattr__(self, "features", features)
         if self.forbid:
             chosen = one_of("network.forbid", self.forbid.lower(), FORBIDDABLE)
             object.__setattr__(self, "forbid", chosen)
@@ -48,6 +57,12 @@ class Shape:
             object.__setattr__(self, "core", self.core.lower())
         if self.arguments and not self.core:
             raise ValueError("network.arguments are for a core, and network.core names none.")
+
+    def is_generic_for(self, layout: Layout) -> bool:
+        return self.features == "generic" or layout.game.load_features is None
+
+
+Shape = NetworkConfig  # A model that SB3 saved with the first release may hold this name.
 
 
 def read_settings(kind: type[Settings], table: object) -> Settings:
@@ -78,6 +93,8 @@ def _read(kind: Any, table: object, prefix: str, homes: dict[str, str]) -> Any:
 def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
     lowered: dict[str, Any] = {}
     for key, value in table.items():
+        if not isinstance(key, str):
+            raise ValueError(f"A key must be a string, not {key!r:.100}.")
         if key.lower() in lowered:
             raise ValueError(f"The key {key.lower()!r} is given twice.")
         lowered[key.lower()] = value
@@ -94,9 +111,9 @@ def _homes(kind: Any, home: str) -> Iterable[tuple[str, str]]:
 
 def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
     kind: Any = setting.type
+    value = _in_plain_python(value)
     if kind is int:
-        is_whole = isinstance(value, float) and value.is_integer()  # As in 2e6.
-        return whole_number(name, int(value) if is_whole else value, *setting.metadata["limits"])
+        return whole_number(name, value, *setting.metadata["limits"])
     if kind is float:
         low, high = setting.metadata["limits"]
         if type(value) not in (int, float) or not low <= value <= high:
@@ -105,13 +122,36 @@ def _checked(setting: "dataclasses.Field[Any]", value: Any, name: str) -> Any:
             )
         return float(value)
     if kind == dict[str, Any]:
-        if not isinstance(value, dict) or not all(map(_is_plain, value.values())):
-            raise ValueError(f"{name} must be a table of strings, numbers and booleans.")
-        return value
+        return _checked_table(value, name)
     items = value if isinstance(value, list) and kind is not str else [value]
+    if kind == list[dict[str, Any]]:
+        return [_checked_table(item, f"Each of {name}") for item in items]
+    if kind == list[int]:
+        return [whole_number(f"Each of {name}", i, *setting.metadata["limits"]) for i in items]
     if not all(isinstance(item, str) for item in items):
         raise ValueError(f"{name} must be a string in quotes, not {value!r:.100}.")
+    if kind == list[str]:
+        return items
     return value.strip() if isinstance(value, str) else value
+
+
+def _in_plain_python(value: Any) -> Any:
+    """Values given in Python, as the kinds that a TOML file would give."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):  # As an absolute path, it cannot be taken for a name.
+        return os.path.abspath(path_of(value))
+    if isinstance(value, list | tuple | range):
+        return [_in_plain_python(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _in_plain_python(item) for key, item in value.items()}
+    return value
+
+
+def _checked_table(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict) or not all(map(_is_plain, value.values())):
+        raise ValueError(f"{name} must be a table of strings, numbers and booleans.")
+    return value
 
 
 def _is_plain(value: object) -> bool:

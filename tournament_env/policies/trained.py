@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 from tournament_env.engine.agents import Agent
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
-from tournament_env.policies.settings import Shape, read_settings, within
+from tournament_env.policies.settings import NetworkConfig, read_settings, within
+from tournament_env.policies.stored import CHECKSUM, read_arrays, write_arrays
 from tournament_env.support import files
 from tournament_env.support.extras import require_extra
 from tournament_env.support.imports import require_trust
 
-FORMAT = 1
+FORMAT = 2  # It added the weights' checksum, `reference`, `mixture` and `network.features`.
 DESCRIPTION, WEIGHTS = "agent.json", "weights.safetensors"
 MAX_DESCRIPTION_BYTES = 262_144
 MAX_WEIGHTS_BYTES = 2**30
@@ -28,20 +30,45 @@ class Description:
     memory: str
     env_version: int = within(0, 0, 10**6)
     options: dict[str, Any] = field(default_factory=dict)
-    network: Shape = field(default_factory=Shape)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
     decisions: int = within(0, 0, 2**62)
+    reference: str = ""  # Where an outside game was imported from. It is never imported from here.
+    mixture: list[dict[str, Any]] = field(default_factory=list)  # The other options that it plays.
+    format: int = within(FORMAT, 1, FORMAT)
 
     @classmethod
-    def of(cls, layout: Layout, memory: str, network: Shape, decisions: int) -> "Description":
-        return cls(layout.task, memory, layout.version, layout.observed_options, network, decisions)
+    def of(
+        cls, layouts: Sequence[Layout], memory: str, network: NetworkConfig, decisions: int
+    ) -> "Description":
+        first, variants = layouts[0], [layout.observed_options for layout in layouts]
+        if network.is_generic_for(first):  # The game may be given features later.
+            network = dataclasses.replace(network, features="generic")
+        others = [each for i, each in enumerate(variants) if variants.index(each) == i][1:]
+        return cls(
+            first.task,
+            memory,
+            first.version,
+            variants[0],
+            network,
+            decisions,
+            first.reference,
+            others,
+        )
+
+    @property
+    def variants(self) -> list[dict[str, Any]]:
+        return [self.options, *self.mixture]
 
     def fits(self, layout: Layout) -> bool:
-        ours = self.task, self.env_version, self.options
-        return ours == (layout.task, layout.version, layout.observed_options)
+        is_its_game = (self.task, self.env_version) == (layout.task, layout.version)
+        return is_its_game and layout.observed_options in self.variants
 
     def game(self) -> str:
-        options = (f"{name}={value!r}" for name, value in self.options.items() if value is not None)
-        return f"{self.task}-v{self.env_version} ({', '.join(options)})"
+        variants = (
+            ", ".join(f"{name}={value!r}" for name, value in options.items() if value is not None)
+            for options in self.variants
+        )
+        return f"{self.task}-v{self.env_version} ({' or '.join(variants)})"
 
 
 def check_format(stated: object, supported: int, what: str) -> None:
@@ -60,7 +87,7 @@ def read_description(folder: Path) -> Description:
         table = json.loads(text)
         if not isinstance(table, dict):
             raise ValueError("It is not a JSON object.")
-        check_format(table.pop("format", None), FORMAT, "Its format")
+        check_format(table.get("format"), FORMAT, "Its format")
         return read_settings(Description, table)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
@@ -85,15 +112,16 @@ class TrainedAgent:
     def __call__(self, layout: Layout, num_games: int, seed: int) -> Agent:
         from tournament_env.policies.network_agent import NetworkAgent, network_with
 
-        network = network_with(self.weights, layout._encoded("index"), self.description.network)
+        layout, config = layout._encoded("index"), self.description.network
+        # Generic features have columns for every variant, and hand-written ones need no others.
+        variants = self.description.variants if config.is_generic_for(layout) else []
+        peers = [Layout(layout.game, **options) for options in variants]
+        network = network_with(self.weights, layout, config, peers)
         return NetworkAgent(network, num_games, seed)
 
 
 def save_agent(folder: Path, agent: TrainedAgent) -> None:
-    from safetensors.numpy import save
-
-    with files.atomic(folder / WEIGHTS) as draft:
-        draft.write_bytes(save(agent.weights))
+    write_arrays(folder / WEIGHTS, agent.weights)
     table = {"format": FORMAT} | dataclasses.asdict(agent.description)
     files.write_text(folder / DESCRIPTION, json.dumps(table, indent=2) + "\n")
 
@@ -121,7 +149,7 @@ def load_agent(folder: Path, layout: Layout, name: str) -> TrainedAgent:
     fitting = [path for path, description in found.items() if description.fits(layout)]
     if not fitting:
         trained_for = " and ".join(dict.fromkeys(each.game() for each in found.values()))
-        asked = Description.of(layout, "", Shape(), 0).game()
+        asked = Description.of([layout], "", NetworkConfig(), 0).game()
         raise ValueError(
             f"The agent {name!r} was trained for {trained_for}, and cannot play {asked}."
         )
@@ -134,23 +162,23 @@ def load_agent(folder: Path, layout: Layout, name: str) -> TrainedAgent:
     require_trust(outside, f"The agent {name!r}")
     require_extra("train", f"The trained agent {name!r}")
     try:
-        agent = TrainedAgent(description, _read_weights(fitting[0] / WEIGHTS))
+        agent = TrainedAgent(description, _read_weights(fitting[0] / WEIGHTS, description))
         agent(layout, 1, 0)  # So that weights of the wrong shape are refused before any game.
     except ValueError as error:
         raise ValueError(f"Cannot load the agent {name!r}. {error}") from error
     return agent
 
 
-def _read_weights(path: Path) -> dict[str, np.ndarray]:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load
-
-    try:
-        if path.stat().st_size > MAX_WEIGHTS_BYTES:
-            raise ValueError(f"{path} is larger than the limit of {MAX_WEIGHTS_BYTES:,} bytes.")
-        weights = load(path.read_bytes())
-    except (OSError, SafetensorError, KeyError) as error:
-        raise ValueError(f"{path} is missing or damaged: {error}.") from None
+def _read_weights(path: Path, description: Description) -> dict[str, np.ndarray]:
+    if path.is_file() and path.stat().st_size > MAX_WEIGHTS_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_WEIGHTS_BYTES:,} bytes.")
+    weights, notes = read_arrays(path)
+    if CHECKSUM not in notes:
+        if description.format > 1:
+            raise ValueError(f"{path} has no checksum, so it is not the file that training wrote.")
+        # This layer begins at random and lies late in the file, where a cut copy leaves zeros.
+        if not weights.get("forget_head.weight", np.ones(1)).any():
+            raise ValueError(f"{path} is damaged: its end is all zeros. Restore it from a copy.")
     if any(np.isnan(array).any() for array in weights.values()):
         raise ValueError(f"{path} holds weights that are not numbers.")
     return weights

@@ -1,0 +1,29 @@
+"""Trains on a Ray node whose current folder is not the caller's, and stops one run by Ctrl-C.
+
+It is a script, because Ray reads its switches at import and leaves threads behind.
+"""
+
+import os
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from learn.tiny import default_handlers, press_ctrl_c_once_begun, tiny
+from loopback_ray import loopback_cluster
+
+from tournament_env.learn import train, train_seeds
+
+FOLDER = Path(sys.argv[1])
+
+with loopback_cluster(FOLDER) as (cluster, _):
+    os.chdir(FOLDER)
+    train(tiny(), "rival", seed=9)
+    train(tiny(opponents="rival"), "here")
+    train_seeds(tiny(opponents="rival"), "there", 1, ray=cluster.address)
+
+    # The log can have rows only if checkpoints come back while the run goes on.
+    presser = threading.Thread(target=press_ctrl_c_once_begun, args=([Path("stopped/seed-0")],))
+    with default_handlers(), pytest.raises(KeyboardInterrupt):
+        presser.start()
+        train_seeds(tiny(steps=10**9, checkpoint_every=1000), "stopped", 1, ray=cluster.address)

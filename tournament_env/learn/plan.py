@@ -1,0 +1,104 @@
+"""All that a run is to do, settled and checked before any of it is done."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tournament_env.learn.folder import CHECKPOINT, RECIPE, SUMMARY, read_summary, require_free
+from tournament_env.learn.opponents import Opponents, load_opponents
+from tournament_env.learn.recipe import Recipe, read_recipe
+from tournament_env.policies.trained import DESCRIPTION
+from tournament_env.support.checks import flag
+from tournament_env.support.extras import require_extra
+
+Resume = bool | Literal["auto"]
+_MAY_CHANGE = ("steps", "device", "threads", "checkpoint_every", "validation.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It holds the opponents' weights, so a worker looks up no name or path of an agent."""
+
+    recipe: Recipe  # With the changes made.
+    changes: dict[str, Any]
+    folder: Path
+    may_resume: bool
+    opponents: list[Opponents]
+
+    def check_folder(self) -> None:
+        _check_folder(self.recipe, self.folder, self.may_resume)
+
+
+def may_resume(resume: Resume, folder: Path) -> bool:
+    if isinstance(resume, str) and resume == "auto":
+        return True
+    if flag('resume, unless "auto",', resume) and not folder.is_dir():
+        raise ValueError(f'There is no run to resume in {folder}. resume="auto" would begin one.')
+    return bool(resume)
+
+
+def earlier_changes(folder: Path) -> dict[str, Any]:
+    return read_summary(folder)["changes"] if (folder / SUMMARY).exists() else {}
+
+
+def merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    both = earlier | later
+    for key, value in later.items():
+        if isinstance(value, dict) and isinstance(earlier.get(key), dict):
+            both[key] = earlier[key] | value
+    return both
+
+
+def make_plan(
+    recipe: Recipe,
+    folder: Path,
+    resumes: bool,
+    changes: dict[str, Any],
+    opponents: list[Opponents] | None = None,
+) -> Plan:
+    """A resumed run keeps the changes that it began with."""
+    changes = merged(earlier_changes(folder) if resumes else {}, changes)
+    recipe = recipe.replace(**changes)
+    _check_folder(recipe, folder, resumes)
+    require_extra("train", "Training")
+    # They are stored as the recipe has them now: a board is its text, not a path that may go stale.
+    now, settled = dataclasses.asdict(recipe), {}
+    for given, value in changes.items():
+        key = given.lower()
+        is_table = isinstance(value, dict)
+        settled[key] = {n.lower(): now[key].get(n.lower()) for n in value} if is_table else now[key]
+    return Plan(recipe, settled, folder, resumes, opponents or load_opponents(recipe))
+
+
+def _check_folder(recipe: Recipe, folder: Path, resumes: bool) -> None:
+    if not (resumes and (folder / RECIPE).exists()):
+        require_free(folder)
+        return
+    if (folder / DESCRIPTION).exists() and not (folder / CHECKPOINT).exists():
+        raise ValueError(f"{folder} has an agent but no {CHECKPOINT}, so it cannot be resumed.")
+    begun = read_recipe(folder / RECIPE, trust=[recipe.task.partition(":")[0]])
+    stored, asked = (
+        _flat(dataclasses.asdict(each) | {"options": each.layout.options})
+        for each in (begun, recipe)
+    )
+    for key in stored | asked:
+        if not key.startswith(_MAY_CHANGE) and stored.get(key) != asked.get(key):
+            raise ValueError(
+                f"The run in {folder} has {key} = {stored.get(key)!r}, not {asked.get(key)!r}. "
+                f"Resume it with its own recipe, {folder / RECIPE}, or choose another --out."
+            )
+    if recipe.steps < begun.steps:
+        raise ValueError(
+            f"The run in {folder} has steps = {begun.steps:,}. Resuming may raise that, but not "
+            f"lower it to {recipe.steps:,}. Give at least as many --steps, or another --out."
+        )
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
