@@ -13,7 +13,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
-import psutil
+import psutil  # type: ignore[import-untyped, unused-ignore]
 
 from tournament_env.compiled import cache
 from tournament_env.support import files
