@@ -144,3 +144,8 @@ def test_in_a_terminal_a_slip_asks_again_and_the_end_leaves_a_replay(tmp_path, m
     assert tournament(*words) == 0
     assert "You left" in capsys.readouterr().out
     assert tournament("play", "dragon") == tournament("play", "egg", "--seat", 4) == 2
+
+
+def test_the_rules_say_which_research_options_are_set():
+    plain, changed = (Sitting("dragons", [], 0, 0, options) for options in ({}, {"fires": 1}))
+    assert "fires = 1" in changed.game.rules().removeprefix(plain.game.rules())

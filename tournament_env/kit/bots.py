@@ -19,7 +19,7 @@ from tournament_env.kit.memories.seen import MAX_AGE
 from tournament_env.kit.observation import Cards, read_cards
 
 NO_MOVE = -1
-UNSEEN = 0  # In place of a card.
+UNSEEN = 0  # The card code of a cell whose card the seat does not know.
 
 
 class Bot(IntEnum):

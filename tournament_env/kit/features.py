@@ -31,7 +31,7 @@ class OfFace(IntEnum):
     ATTACKS_LEADER = 5
     VICTIM_PROGRESS = 6
     SERVES_LEADER = 7
-    USABLE = 8  # By the observer, now.
+    USABLE = 8  # Whether the observer could use the card now.
     URGENCY = 9
     SEATS = 10
 
@@ -41,7 +41,7 @@ class OfSeat(IntEnum):
 
     PLAYING = 0
     PROGRESS = 1
-    LEAD = 2  # On the observer; for the observer, on the leading rival.
+    LEAD = 2  # A rival's lead on the observer, or the observer's on the leading rival.
     IS_LEADER = 3
     OWN = 4
 
@@ -49,7 +49,7 @@ class OfSeat(IntEnum):
 class OfTable(IntEnum):
     CLOCK = 0
     CARDS = 1
-    DECISION = 2  # One column for each.
+    DECISION = 2  # From here on there is one column for each decision code.
 
 
 FACE_COLUMNS = OfFace.SEATS + MAX_PLAYERS * PER_SEAT

@@ -20,8 +20,8 @@ MAX_PLAYERS = 4
 MIN_CELLS, MAX_CELLS = 4, 127  # A cell's number, plus 1, has to fit a signed byte.
 MAX_FACE_UP = 5
 CARD_CODES = 32
-HOLE = 0  # In place of a card.
-NOBODY = -1  # In place of a seat.
+HOLE = 0  # The card code of a cell with no card.
+NOBODY = -1  # The number that stands for no seat.
 NO_COLOUR = 0  # A colour is 1 + its index below.
 COLOURS = ("red", "green", "black", "blue")
 
@@ -43,9 +43,9 @@ SETUP_FIELDS: Fields = [
     ("cells", "i8"),
     ("faces", "i8"),
     ("max_steps", "i8"),
-    ("kind", "i1", (CARD_CODES,)),  # Of each card.
+    ("kind", "i1", (CARD_CODES,)),  # The kind of each card code.
     ("colour", "i1", (CARD_CODES,)),
-    ("card", "i1", (CARD_CODES, 1 + len(COLOURS))),  # Of each kind and colour.
+    ("card", "i1", (CARD_CODES, 1 + len(COLOURS))),  # The code of each kind and colour.
     ("deck", "i1", (MAX_CELLS,)),
     ("pays_winner_only", "?"),
 ]
@@ -60,13 +60,13 @@ TURN_FIELDS: Fields = [
     ("out", "i1", (MAX_PLAYERS,)),  # 1 for a seat that takes no more turns.
     ("on_table", "i1"),
     ("showing", "i1"),  # How many of `face_up` are still face up.
-    ("face_up", "u1", (MAX_FACE_UP,)),  # Cells, in the order flipped.
+    ("face_up", "u1", (MAX_FACE_UP,)),  # The face-up cells, in the order flipped.
     # What the last decision did to the cards. The first two count cells of `face_up`.
     ("turned_back", "i1"),
     ("taken", "i1"),
     ("any_laid", "i1"),
     ("attacked", "i1"),
-    ("remaining", "i1", (CARD_CODES - 1,)),  # Of each face.
+    ("remaining", "i1", (CARD_CODES - 1,)),  # How many of each face are on the table.
 ]
 
 RESULT_FIELDS: Fields = [

@@ -104,7 +104,10 @@ class PersonsGame:
         if game.rules_for_people is None:
             return game.summary or f"The game {game.name} comes with no rules for people."
         pages = [_SHARED_RULES] * is_ours(game) + [game.rules_for_people]
-        return "\n".join(page.read_text(encoding="utf-8") for page in pages)
+        usual, options = Layout(game).options, self.layout.options
+        changed = [f"{name} = {value}" for name, value in options.items() if name not in usual]
+        note = [f"These options change the rules above: {', '.join(changed)}.\n"] * bool(changed)
+        return "\n".join([*(page.read_text(encoding="utf-8") for page in pages), *note])
 
 
 class Sitting:

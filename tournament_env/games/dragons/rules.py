@@ -34,7 +34,7 @@ LONGEST_ROW = len(row_of(DUELS))
 SETUP_FIELDS: Fields = [("rows", "i8"), ("row_length", "i8"), ("row", "i1", (LONGEST_ROW,))]
 STATE_FIELDS: Fields = [
     ("progress", "i1", (MAX_PLAYERS,)),  # Cards in all of the player's rows.
-    ("colour", "i1", (MAX_PLAYERS,)),  # Of the row in progress.
+    ("colour", "i1", (MAX_PLAYERS,)),  # The colour of the row in progress, or NO_COLOUR.
     ("burning", "i1", (MAX_PLAYERS,)),
 ]
 

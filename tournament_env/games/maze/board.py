@@ -25,10 +25,10 @@ STRAIGHT_ON = 1
 STEPS = SIDES * TURNS
 MAX_STOPS = MAX_SPOTS = 64  # A set of either is one machine word.
 MAX_TARGETS = 56  # So that every choice of a spot on any seat's board fits a byte.
-NOWHERE = -1  # In place of a stop or a spot.
+NOWHERE = -1  # The number that stands for no stop, or no spot.
 FAR = 127  # The distance of a stop with no way to the goal.
 OBSTACLES = 4
-OWN_COPIES = 4  # Of each coloured tile.
+OWN_COPIES = 4  # A player's copies of each tile of their colour.
 _OFFSETS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _BOX_WORDS = {
     "UP": {UP},
@@ -50,16 +50,18 @@ class Tile(IntEnum):
 TILES = len(Tile)
 OWN_TILES = (Tile.STRAIGHT, Tile.CURVE, Tile.TEE)
 
-# Sets of tiles, stops and spots are bits.
+# In these tables a set of tiles, stops or spots is an integer, with a bit for each member.
 TABLES: Fields = [
     ("stops", "i8"),
     ("spots", "i8"),
     ("targets", "i8"),  # The first spots are those right of the fold.
     ("start", "i8"),
     ("goal", "i8"),
-    ("distance", "i1", (MAX_STOPS,)),  # To the goal on a bare board, with any tiles.
+    # The fewest steps to the goal on a bare board, with any tiles.
+    ("distance", "i1", (MAX_STOPS,)),
     ("within", "i8", (FAR + 1,)),  # The stops at each distance or nearer.
-    ("spot_beside", "i1", (MAX_STOPS, SIDES)),  # If that spot has an open side toward the stop.
+    # The spot on each side of a stop, if it is open toward the stop, and else NOWHERE.
+    ("spot_beside", "i1", (MAX_STOPS, SIDES)),
     ("step_end", "i1", (MAX_STOPS, STEPS)),
     ("step_tiles", "i1", (MAX_STOPS, STEPS)),
     ("corners", "i8", (MAX_SPOTS,)),  # The spots that touch a spot by a corner.

@@ -15,7 +15,7 @@ from tournament_env.games.maze.rules import Kind, blockable_spots, first_block, 
 from tournament_env.kit.bots import Turn
 from tournament_env.kit.table import DECLINE
 
-_STRANDING = 12.0  # Steps: the harm of cutting every route.
+_STRANDING = 12.0  # The harm of cutting every route, counted in steps.
 _WITH_CUP = 5  # How much more a rival matters once their cup has been found.
 
 

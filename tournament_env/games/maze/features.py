@@ -39,9 +39,9 @@ _BOARD_BYTES = MAX_PLAYERS * MAX_SPOTS
 _LONG_CHAIN = 12
 _STRANDING = 12  # A harm from which the victim has next to no route.
 
-# Of a seat. The last is one column for each tile.
+# The columns of a seat. From the last on, there is one for each tile.
 ON_GOAL, STRANDED, CHAIN, COST, CAUTION, CUP_KNOWN, STOCK = range(OfSeat.OWN, OfSeat.OWN + 7)
-# Of a choice. One that is aimed at a board uses the last four for the victim.
+# The columns of a choice. One that is aimed at a board uses the last four for the victim.
 DECLINES, LAYS, CLEARS, OBSTRUCTS, BLOCKS, GAIN, ON_PLAN, ENDS = range(OfSeat.OWN, OfSeat.OWN + 8)
 WAYS, KNOWN_WAYS, SCARCITY, IS_TEE = range(ENDS + 1, ENDS + 5)
 TRAFFIC, VICTIMS_CUP, VICTIMS_CHAIN, IS_BESIDE = range(ENDS + 1, ENDS + 5)

@@ -25,7 +25,7 @@ from tournament_env.kit.scene import (
 )
 from tournament_env.kit.text import View
 
-_CELL = 40  # As a glyph.
+_CELL = 40  # A cell of the board is drawn as large as a card's glyph.
 _ROAD, _PRINTED, _STONE = "#b9a27a", "#efe7d6", "#7a4fa3"
 _LINES: dict[int, Sequence[tuple[int, ...]]] = {
     Kind.STRAIGHT: [(-18, 0, 18, 0)],

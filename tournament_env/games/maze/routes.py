@@ -49,8 +49,9 @@ class Chart(NamedTuple):
     figure: int
     stock: int
     blockable: int  # The spots where a dead end may yet be put.
-    tolls: np.ndarray  # Of each spot. FAR where nobody can pass.
-    to_go: np.ndarray  # From each stop, if tiles and spots were not used up. FAR with no way.
+    tolls: np.ndarray  # The cost of crossing each spot, which is FAR where nobody can pass.
+    # The cost from each stop to the goal, if nothing were used up. It is FAR if there is no way.
+    to_go: np.ndarray
 
 
 @jitable

@@ -52,7 +52,7 @@ class Choice(IntEnum):
 
 
 FREE = 0
-DEAD_ENDS, MAX_DEAD_ENDS = 4, 6  # For each player.
+DEAD_ENDS, MAX_DEAD_ENDS = 4, 6  # The deck has so many for each player.
 # Ruling: the rulebook fixes 17 of a player's 25 cards. The other 8 are split evenly.
 COLOURED = dict.fromkeys((Kind.STRAIGHT, Kind.CURVE, Kind.TEE), OWN_COPIES) | {Kind.CUP: 1}
 PLAIN = {Kind.CROSSING: 4, Kind.DEAD_END: DEAD_ENDS} | {

@@ -20,7 +20,7 @@ from tournament_env.games.quintets.rules import (
 from tournament_env.kit.bots import UNSEEN, Idea, Turn, follows, holding
 from tournament_env.kit.table import NO_COLOUR
 
-_MARGIN = 0.25  # Cards. A pass that gains less than this loses more in tempo.
+_MARGIN = 0.25  # A pass that gains fewer cards than this loses more in tempo.
 _FLIP_ANYWAY = np.uint64(8)  # Once in so many turns, so that experts do not wait for ever.
 
 

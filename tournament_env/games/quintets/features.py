@@ -42,10 +42,10 @@ from tournament_env.kit.features import (
 from tournament_env.kit.observation import Cards, read_cards
 from tournament_env.kit.table import CARD_CODES, DECLINE, MAX_PLAYERS, NO_COLOUR, Decision
 
-# Of a seat. The last is one column for each size of pool.
+# The columns of a seat. From the last on, there is one for each size of pool.
 IN_LAKE, QUINTETS, POINTS, SHOWN, HOPELESS = range(OfSeat.OWN, OfSeat.OWN + 5)
 RUN, KNOWS_FIFTH, LACKING, IS_SURE, POOL = range(HOPELESS + 1, HOPELESS + 6)
-# Of a choice. The last is one column for each number of cards that a quintet lacks.
+# The columns of a choice. The last is one column for each number of cards that a quintet lacks.
 DECLINES, ANNOUNCES, SPOILS, VICTIMS_FIFTH, LACKS = range(OfSeat.OWN, OfSeat.OWN + 5)
 
 

@@ -22,7 +22,7 @@ from tournament_env.support.checks import flag, whole_number
 
 
 class Kind(IntEnum):
-    WATER_1 = 0  # A pool of n cards needs the kind n.
+    WATER_1 = 0  # A pool that has n cards next needs the kind numbered n.
     WATER_2 = 1
     WATER_3 = 2
     WATER_4 = 3
@@ -87,7 +87,8 @@ STATE_FIELDS: table.Fields = [
     ("colour", "i1", (MAX_PLAYERS,)),  # The colour that the player has reserved in the lake.
     ("held", "i1", (MAX_PLAYERS, LAKE_QUINTETS)),  # The lake's fifth cards, from DWELLING on.
     ("part_place", "i1", (MAX_PLAYERS,)),  # In the current part of the match.
-    ("half_points", "i1", (MAX_PLAYERS,)),  # Halves, as ties get the mean of their points.
+    # The match's points, doubled, since a tie gives half points.
+    ("half_points", "i1", (MAX_PLAYERS,)),
     ("returned", "i1", (MAX_CELLS,)),  # Water that was dealt back and not flipped since.
 ]
 

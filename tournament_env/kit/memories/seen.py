@@ -44,7 +44,7 @@ def banks(specs: Sequence[MemorySpec], roles: np.ndarray) -> np.ndarray:
 
 def fields(seats: int, cells: int) -> list[tuple[Any, ...]]:
     return [
-        ("dealt", "i1", (cells,)),  # A bit for each seat.
+        ("dealt", "i1", (cells,)),  # A bit for each seat that has not decided since the deal.
         ("age", "i1", (seats, cells)),
         # Under last:K, each card's rank from the newest, which is 1: ages cannot order old cards.
         # Under a user's model, the cards that it recalls.

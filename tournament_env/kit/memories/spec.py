@@ -28,7 +28,7 @@ _BUILT_IN = {kind.name.lower(): kind for kind in Kind if kind != Kind.MODEL}
 
 @dataclass(frozen=True)
 class MemorySpec:
-    text: str  # In its one spelling.
+    text: str  # The canonical spelling, so that equal specs have equal text.
     kind: Kind
     capacity: int = 0
     half_life: float = math.inf
