@@ -20,9 +20,9 @@ from tournament_env.arena.replays import pictures as replay_pictures
 from tournament_env.arena.replays import replay
 from tournament_env.arena.reports import rows
 from tournament_env.cli.main import app
-from tournament_env.engine import games, threads
+from tournament_env.engine import check, games, records, threads
 from tournament_env.games.maze import board, board_file
-from tournament_env.kit import layout
+from tournament_env.kit import layout, solution_cache, table, variant
 from tournament_env.kit.memories import spec
 from tournament_env.learn import recipe, seeds
 from tournament_env.policies import trained
@@ -100,6 +100,9 @@ def test_the_stated_limits_are_those_of_the_code():
         *(board.MAX_TARGETS, recipe.MAX_BYTES, recipe.MAX_ROLLOUT, recipe.MAX_SNAPSHOTS),
         *(recipe.MAX_POOL_AGENTS, seeds.MAX_SEEDS, trained.MAX_WEIGHTS_BYTES),
         *(replay.MAX_BYTES, replay.MAX_STEPS, replay_pictures.MAX_FRAMES),
+        *(recipe.MAX_SETTINGS, records.MAX_ROLES - 1, solution_cache.MAX_BYTES, check.MAX_GAMES),
+        *(table.MAX_CELLS, table.CARD_CODES - 1, table.MAX_PLAYERS, table.MAX_FACE_UP),
+        *(variant.MAX_CHOICES, layout.MAX_SIZE, variant.MAX_VALUE),
     ]
 
 

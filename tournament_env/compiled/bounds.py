@@ -17,6 +17,8 @@ Bounds = Mapping[str, "range | Bounds"]  # A nested record has nested bounds.
 
 
 class BoundedRecord(types.Record):
+    name: str
+
     def __init__(self, record: types.Record, bounds: Bounds) -> None:
         self.ranges = {name: span for name, span in bounds.items() if isinstance(span, range)}
         fields = []
