@@ -12,11 +12,13 @@ import pytest
 from learn.tiny import default_handlers, press_ctrl_c_once_begun, tiny
 from loopback_ray import loopback_cluster
 
+from tournament_env.arena.jobs.cluster import cluster_pool
 from tournament_env.learn import train, train_seeds
 
 FOLDER = Path(sys.argv[1])
 
-with loopback_cluster(FOLDER) as (cluster, _):
+# With one connection for both calls, the node's worker imports torch only once.
+with loopback_cluster(FOLDER) as (cluster, _), cluster_pool(cluster.address):
     os.chdir(FOLDER)
     train(tiny(), "rival", seed=9)
     train(tiny(opponents="rival"), "here")

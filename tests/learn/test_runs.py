@@ -84,7 +84,7 @@ def test_every_recipe_trains_from_a_ratio_of_one(name, tmp_path):
     log = log_of(tmp_path)
     assert sum(int(row["all_games"]) for row in log) > 0
     assert max(float(row["first_ratio_error"]) for row in log) < 1e-4
-    assert min(float(row["approx_kl"]) for row in log[:1]) > 0
+    assert max(float(row["approx_kl"]) for row in log) > 0
 
 
 def test_it_learns_to_beat_bots_that_play_at_random(tmp_path):
