@@ -101,7 +101,14 @@ def main(folder: Path, games: int = 20_000, workers: int = 1, chart: Path | None
         for name, each in results.items()
         for player in PLAYERS
     ]
-    columns = ["Setting", "Player", "Deliberate, by rank", "By chance", "On itself", "Passes"]
+    columns = [
+        "Setting",
+        "Player",
+        "Deliberate, by rank",
+        "By chance",
+        "On itself, deliberate",
+        "Passes",
+    ]
     print(table(columns, habits))
     if chart:
         draw(results, chart)

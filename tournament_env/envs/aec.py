@@ -112,8 +112,11 @@ class Env(OneGame, AECEnv):
 
     def observe(self, agent: str) -> Observation:
         """Any seat's view, at any time. The mask is all 0 off its turn, and all 1 at the end."""
-        self._games.require_started()
-        return self._games.observe_one(self._seat_of(agent))
+        games = self._games
+        if not games.started or type(agent) is not str or agent not in self._seats:
+            games.require_started()  # The usual case skips these calls, whose cost shows in a step.
+            return games.observe_one(self._seat_of(agent))
+        return games.observe_one(self._seats[agent])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
@@ -134,7 +137,8 @@ class Env(OneGame, AECEnv):
             self._was_dead_step(action)
             return
         games, seat = self._games, self._mover
-        action = one_action(action, self.layout.num_actions)
+        if type(action) is not int or not 0 <= action < self.layout.num_actions:
+            action = one_action(action, self.layout.num_actions)
         if games.strict:
             games.check_actions(games.all_rows, np.array([action], np.int64))
         carried_out, mover, placed = games.step_one(action)
