@@ -10,7 +10,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 import tournament_env as te
 from tournament_env.learn import FacePolicy
 from tournament_env.policies import scoring
+from tournament_env.policies.compiled_network import CompiledNetwork
 from tournament_env.policies.cores import BUILT_IN
+from tournament_env.policies.dense import Chain
 from tournament_env.policies.network import FaceNetwork, summarise_in_torch
 from tournament_env.policies.network_agent import NetworkAgent
 from tournament_env.policies.settings import CORES, NetworkConfig
@@ -73,7 +75,7 @@ def test_the_compiled_loops_agree_with_torch(task):
     assert scoring.summarise(network.encoder, rows) == pytest.approx(summary.numpy(), abs=1e-4)
 
     compiled, plain = (
-        network.sample(rows, draws)[0],
+        CompiledNetwork(network).sample(rows, draws)[0],
         network(torch.tensor(rows)[None]).sample(draws),
     )
     is_same = compiled.actions == plain.actions
@@ -88,7 +90,7 @@ def test_actions_are_drawn_by_their_chances_and_no_draw_picks_an_illegal_one(tas
     network, draws = opinionated(layout), np.linspace(0, 1 - 2**-24, 2000, dtype=np.float32)
     chances = chances_of_actions(network, observations, masks)
     for index, row in list(enumerate(network.encoder(observations, masks)))[::97]:
-        actions = network.sample(np.tile(row, (len(draws), 1)), draws)[0].actions
+        actions = CompiledNetwork(network).sample(np.tile(row, (len(draws), 1)), draws)[0].actions
         assert masks[index, actions].all()
         shares = np.bincount(actions, minlength=layout.num_actions) / len(draws)
         assert shares == pytest.approx(chances[index], abs=2e-3)
@@ -100,7 +102,9 @@ def test_room_for_a_larger_table_leaves_the_policy_as_it_was(task):
     alone, draws = opinionated(layout), np.random.default_rng(0).random(len(masks), np.float32)
     among = FaceNetwork(layout, NetworkConfig(width=8), [te.Layout(task), layout])
     among.load_state_dict(alone.state_dict())
-    first, second = (n.sample(n.encoder(observations, masks), draws)[0] for n in (alone, among))
+    first, second = (
+        CompiledNetwork(n).sample(n.encoder(observations, masks), draws)[0] for n in (alone, among)
+    )
     assert among.encoder.size > alone.encoder.size
     assert np.array_equal(first.actions, second.actions)
     assert np.array_equal(among.encoder.masks_of(among.encoder(observations, masks)), masks)
@@ -209,3 +213,19 @@ def test_the_policy_saves_and_loads_as_sb3s_own_do(tmp_path):
     assert torch.equal(loaded.predict_values(given), policy.predict_values(given))
     actions = [each.predict(observation, deterministic=True)[0] for each in (policy, loaded)]
     assert np.array_equal(*actions)
+
+
+@given(rows=st.integers(1, 200), sizes=st.tuples(*[st.integers(1, 110)] * 3))
+def test_compiled_layers_of_any_size_agree_with_torch(rows, sizes):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(*sizes[:2]), torch.nn.ReLU(), torch.nn.Linear(*sizes[1:])]
+    model, inputs = torch.nn.Sequential(*layers), torch.randn(rows, sizes[0], requires_grad=True)
+    outputs, slopes = model(inputs), torch.randn(rows, sizes[2])
+    outputs.backward(slopes)
+    doubled, chain = [2 * each.grad for each in model.parameters()], Chain(layers)
+    values = chain.forward(inputs.detach().numpy())
+    of_inputs = chain.backward(values, slopes.numpy(), to_inputs=True)
+    np.testing.assert_allclose(values[-1], outputs.detach(), atol=1e-4)
+    np.testing.assert_allclose(of_inputs, inputs.grad, atol=1e-4)
+    for each, expected in zip(model.parameters(), doubled, strict=True):
+        np.testing.assert_allclose(each.grad, expected, atol=1e-3)

@@ -10,6 +10,7 @@ from learn.tiny import PAIRS, ROLLOUT, learner_for, log_of, tiny, weights_of
 import tournament_env as te
 from tournament_env.learn import loss, train
 from tournament_env.learn.minibatches import minibatches
+from tournament_env.learn.optimiser import MAX_GRADIENT_NORM, Optimiser
 from tournament_env.learn.ppo import Learner, Schedule
 from tournament_env.learn.rollout import LAST, OPEN
 
@@ -115,15 +116,15 @@ def compare_gradients(learner):
     weight = loss.Coefficients(clip=0.1, value=0.5, entropy=0.07, imitation=0.3, recall=0.0)
 
     def gradient():
-        found = [each.grad for each in network.parameters() if each.grad is not None]
+        found = [each.grad for each in network.parameters()]
         return torch.cat([each.flatten() for each in found]).numpy()
 
     expected, expected_gradient = loss.backward(network, rollout, weight, batch, None), gradient()
-    network.zero_grad()
+    network.zero_grad(set_to_none=False)
     assert expected.ratio_error > weight.clip
-    assert loss.compiled_backward(network, rollout, weight, batch, slice(None)) == pytest.approx(
-        expected, abs=1e-4
-    )
+    assert loss.compiled_backward(
+        learner.compiled, rollout, weight, batch, slice(None)
+    ) == pytest.approx(expected, abs=1e-4)
     assert gradient() == pytest.approx(expected_gradient, abs=1e-5)
 
 
@@ -196,3 +197,20 @@ def test_a_game_without_features_is_learned(tmp_path):
         te.evaluate(PAIRS, [f"{tmp_path}+no-passes", rivals], 2, **options)
     with pytest.raises(ValueError, match="needs hand-written features"):
         train(recipe, tmp_path / "twin", network={"forbid": "attacks"})
+
+
+def test_the_optimiser_takes_the_steps_of_torchs_own():
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Linear(5, 3) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    optimiser = Optimiser(ours.parameters())
+    adam = torch.optim.Adam(theirs.parameters(), lr=0.1, eps=1e-5)
+    for scale in (0.01, 100, 1):
+        inputs = torch.randn(4, 5)
+        for layer in (ours, theirs):
+            (scale * layer(inputs).sin().mean()).backward()
+        optimiser.step(0.1)
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), MAX_GRADIENT_NORM)
+        adam.step()
+        adam.zero_grad()
+    assert torch.allclose(ours.weight, theirs.weight, atol=1e-5)

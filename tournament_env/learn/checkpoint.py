@@ -7,7 +7,6 @@ import json
 import warnings
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -25,11 +24,11 @@ Digests = dict[str, list[str]]
 
 
 def save(path: Path, learner: Learner, times: dict[str, float], opponents: Digests) -> None:
-    moments = learner.optimizer.state_dict()["state"]
+    moments = enumerate(learner.optimiser.state())
     core = {"state": learner.cores.held, "earlier": learner.earlier_states}
     sections = {
         "network": arrays_of(learner.network.state_dict()),
-        **{f"optimiser.{index}": arrays_of(state) for index, state in moments.items()},
+        **{f"optimiser.{index}": arrays_of(state) for index, state in moments},
         "rollout": {"starts": learner.cores.starts, "shown": learner.shown},
         "carried": learner.rollout.state(),
         "core": arrays_of({name: state for name, state in core.items() if state is not None}),
@@ -90,12 +89,8 @@ def _networks(cohort: Cohort) -> dict[int, NetworkAgent]:
 
 def _restore_weights(sections: Sections, learner: Learner) -> None:
     learner.network.load_state_dict(tensors_of(sections["network"]))
-    moments: dict[int, Any] = {
-        int(section.partition(".")[2]): tensors_of(arrays)
-        for section, arrays in sections.items()
-        if section.startswith("optimiser.")
-    }
-    learner.optimizer.load_state_dict(learner.optimizer.state_dict() | {"state": moments})
+    indices = range(len(learner.optimiser.state()))
+    learner.optimiser.restore([tensors_of(sections[f"optimiser.{index}"]) for index in indices])
     if learner.snapshots.networks:
         learner.snapshots.restore(sections["pool"])
 

@@ -16,8 +16,8 @@ _MIN_HALF = 128  # Rows. On fewer, waking a thread and calling torch twice cost 
 
 
 class Helper:
-    def __init__(self, is_on: bool, torch_threads: int = 1) -> None:
-        prepare = functools.partial(torch.set_num_threads, torch_threads)
+    def __init__(self, is_on: bool) -> None:
+        prepare = functools.partial(torch.set_num_threads, 1)
         self._pool = ThreadPoolExecutor(1, "tournament", prepare) if is_on else None
 
     def halve(self, work: Callable[[slice], Answer], rows: slice) -> list[Answer]:

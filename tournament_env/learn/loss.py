@@ -16,6 +16,7 @@ from tournament_env.kit.features import ONE
 from tournament_env.learn.minibatches import Minibatch
 from tournament_env.learn.rollout import Rollout
 from tournament_env.policies import scoring
+from tournament_env.policies.compiled_network import CompiledNetwork
 from tournament_env.policies.network import FaceNetwork
 from tournament_env.policies.scoring import MAX_COLUMNS, MAX_OPTIONS, SHARPNESS, Policy
 
@@ -88,23 +89,21 @@ def backward(
 
 
 def compiled_backward(
-    network: FaceNetwork, rollout: Rollout, weight: Coefficients, whole: Minibatch, part: slice
+    network: CompiledNetwork, rollout: Rollout, weight: Coefficients, whole: Minibatch, part: slice
 ) -> Measures:
-    """As `backward`, for part of a minibatch. torch does the dense layers, and a loop the rest."""
-    batch = Minibatch(*(each[part] for each in whole))
-    rows = rollout.rows.take(batch.indices, axis=0)
-    summary, weights, choice_logits = network.heads(torch.from_numpy(rows))
-    heads = weights, choice_logits, network.values(summary)
-    outputs = tuple(each.detach().numpy() for each in heads)
-    gradients = tuple(np.zeros_like(each) for each in outputs)
+    """As `backward`, for part of a minibatch. The measures of the parts add up."""
+    batch = tuple(each[part] for each in whole)
+    rows = rollout.rows.take(whole.indices[part], axis=0)
+    heads = network.heads(rows, is_learning=True)
+    critic = network.critic.forward(heads.actor[0])
+    outputs = heads.weights, heads.choice_logits, critic[-1]
+    gradients = tuple(np.zeros(each.shape, np.float32) for each in outputs)
     recorded = rollout.options, rollout.advice, rollout.log_probs, rollout.carried
     sums = scoring.run(
-        differentiate, network.encoder, rows, tuple(batch), recorded, outputs, weight, gradients
+        differentiate, network.encoder, rows, batch, recorded, outputs, weight, gradients
     )
-    used = [index for index, head in enumerate(heads) if head.requires_grad]
-    torch.autograd.backward(
-        [heads[i] for i in used], [torch.from_numpy(gradients[i]) for i in used]
-    )
+    network.critic.backward(critic, gradients[2])
+    network.backward(heads, *gradients[:2])
     return Measures(*sums)
 
 
@@ -140,7 +139,7 @@ def differentiate(
         ratio = np.exp(np.float64(log_ratio))  # So that the two gains below round alike.
         gain = advantage * ratio
         clipped = advantage * min(max(ratio, 1 - weight.clip), 1 + weight.clip)
-        error = values[row] - returns[row]
+        error = values[row, 0] - returns[row]
 
         # A log-probability rises with its own logit, and falls with each logit by its chance.
         pull = gain if gain <= clipped else 0.0
@@ -152,7 +151,7 @@ def differentiate(
         pass_back(
             at, rows[row], policy.options, slopes, count, gradients[0][row], gradients[1][row]
         )
-        gradients[2][row] = share * weight.value * 2 * error
+        gradients[2][row, 0] = share * weight.value * 2 * error
 
         policy_loss -= share * min(gain, clipped)
         value_loss += share * error * error

@@ -20,9 +20,11 @@ from tournament_env.learn.cohort import Cohort, Ended, streams_in_a_game
 from tournament_env.learn.helper import Helper
 from tournament_env.learn.minibatches import Minibatch, minibatches
 from tournament_env.learn.opponents import Opponents
+from tournament_env.learn.optimiser import Optimiser
 from tournament_env.learn.pool import Lineups, Snapshots
 from tournament_env.learn.recipe import Recipe
 from tournament_env.learn.rollout import Rollout
+from tournament_env.policies.compiled_network import CompiledNetwork
 from tournament_env.policies.encoder import Encoder
 from tournament_env.policies.names import make_agent
 from tournament_env.policies.network import FaceNetwork
@@ -30,7 +32,6 @@ from tournament_env.policies.network_agent import CoreStates
 from tournament_env.policies.rows import UNKNOWN
 
 Array = np.ndarray
-MAX_GRADIENT_NORM = 0.5
 
 
 class Schedule(NamedTuple):
@@ -76,11 +77,10 @@ class Learner:
         self._random = np.random.default_rng(recipe.seed)
 
         self.network = FaceNetwork(recipe.layout, recipe.network, recipe.layouts).to(self.device)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), eps=1e-5, fused=self.device.type == "cpu"
-        )
-        self._is_compiled = self.device.type == "cpu" and not recipe.network.core
         self.snapshots = Snapshots(recipe.pool, self.network)
+        self.optimiser = Optimiser(self.network.parameters())
+        is_compiled = self.device.type == "cpu" and not recipe.network.core
+        self.compiled = CompiledNetwork(self.network) if is_compiled else None
 
         games, self.cohorts = self.config.games, []
         shares = np.array_split(np.arange(games), len(recipe.settings))
@@ -166,7 +166,7 @@ class Learner:
         if new.start == new.stop:
             return []
         # Users' cores and memories are called from the main thread alone.
-        is_ours = self._is_compiled and not any(each.games.models for each in self.cohorts)
+        is_ours = self.compiled is not None and not any(each.games.models for each in self.cohorts)
         return self._helper.halve(work, new) if is_ours else [work(new)]
 
     def _move(self, turns: Sequence[Turns], part: slice, *, only_looks: bool = False) -> float:
@@ -183,21 +183,22 @@ class Learner:
             rollout.rewards[decisions] -= cohort.play(games, rollout.actions[decisions])
         return time.thread_time() - began
 
-    @torch.no_grad()
     def _decide(self, part: slice, only_looks: bool) -> None:
         """Draw an action for each of these decisions, and note what the update needs."""
-        rollout, network = self.rollout, self.network
-        if self._is_compiled:
-            drawn, summary = network.sample(rollout.rows[part], rollout.draws[part])
+        rollout = self.rollout
+        if self.compiled is not None:
+            drawn, summary = self.compiled.sample(rollout.rows[part], rollout.draws[part])
+            rollout.values[part] = self.compiled.critic.forward(summary)[-1][:, 0]
         else:
             rows = torch.from_numpy(rollout.rows[part]).to(self.device)
-            outputs = self.cores.look(network, rows, rollout.streams[part])
-            drawn, summary = outputs.sample(rollout.draws[part]), outputs.summary[0]
+            with torch.no_grad():
+                outputs = self.cores.look(self.network, rows, rollout.streams[part])
+                rollout.values[part] = self.network.values(outputs.summary[0]).cpu().numpy()
+            drawn = outputs.sample(rollout.draws[part])
             if self.cores.held is not None and not only_looks:
                 self._note_core(part, self.cores.held)
                 self.cores.advance(outputs, rollout.streams[part])
         rollout.options[part], rollout.actions[part], rollout.log_probs[part] = drawn
-        rollout.values[part] = network.values(summary).cpu().numpy()
 
     def _teachers(self) -> list[Agent]:
         """New ones for each rollout, so that they have no state for a checkpoint to hold."""
@@ -236,26 +237,20 @@ class Learner:
             config.clip, config.value, schedule.entropy, schedule.imitation, config.recall
         )
         self.network.train()
-        (group,) = self.optimizer.param_groups
-        group["lr"] = schedule.learning_rate
         for _ in range(config.epochs):
             epoch = minibatches(rollout, advantages, first_states, config.batch, self._random)
             for batch, state in epoch:
-                self.optimizer.zero_grad()
                 measures.append(self._backward(weight, batch, state))
-                norm = torch.nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM)
-                if not norm.isfinite():
-                    raise ValueError("The gradient is not finite. Try a lower ppo.learning_rate.")
-                self.optimizer.step()
+                self.optimiser.step(schedule.learning_rate)
         return _summarise_update(measures, weight, rollout, advantages) if measures else {}
 
     def _backward(
         self, weight: loss.Coefficients, batch: Minibatch, state: Tensor | None
     ) -> loss.Measures:
-        if not self._is_compiled:
+        if self.compiled is None:
             return loss.backward(self.network, self.rollout, weight, batch, state)
         # A sum of two gradients is the same whichever thread adds its own first.
-        work = functools.partial(loss.compiled_backward, self.network, self.rollout, weight, batch)
+        work = functools.partial(loss.compiled_backward, self.compiled, self.rollout, weight, batch)
         *means, errors = zip(*self._helper.halve(work, slice(0, len(batch.indices))), strict=True)
         return loss.Measures._make([*map(sum, means), max(errors)])
 

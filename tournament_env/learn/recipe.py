@@ -116,7 +116,7 @@ class MixtureConfig:
 class ValidationConfig:
     """A recipe's `[validation]`: games against each bot, every so many decisions and at the end."""
 
-    every: int = within(1_000_000, 1, 10**12)
+    every: int = within(2_000_000, 1, 10**12)
     games: int = within(240, 0, 1_000_000)
 
 

@@ -58,16 +58,16 @@ class Trainer:
         self.plan, self.recipe, self.folder = plan, plan.recipe, plan.folder
         self._progress, self._should_stop, self._on_save = progress, should_stop, on_save
         self._device = _usable_device(self.recipe.device)
-        self._threads = self.recipe.threads or (min(usable_cores(), 2) if is_alone else 1)
-        # Without a core, the second thread is the learner's helper, and any more are torch's.
-        self._has_helper = self._threads > 1 and not self.recipe.network.core
-        self._torch_threads = max(self.recipe.threads - self._has_helper, 1)
+        threads = self.recipe.threads or (usable_cores() if is_alone else 1)
+        # A core runs in torch, which has threads of its own. The compiled network can use two.
+        self._has_helper = threads > 1 and not self.recipe.network.core
+        self._torch_threads = 1 if self._has_helper else self.recipe.threads or 1
         self._digests = digests_of(plan.opponents)
         self._times = dict.fromkeys(_CLOCKS, 0.0)
         self._has_warned = False
 
     def run(self) -> dict[str, Any]:
-        with closing(Helper(self._has_helper, self._torch_threads)) as helper:
+        with closing(Helper(self._has_helper)) as helper:
             # Whatever can be refused is refused here, before anything is written.
             text = self.recipe.to_toml()
             with self._isolated(0):

@@ -12,7 +12,6 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -80,14 +79,6 @@ class Outputs:
         return dataclasses.replace(self, option_log_probs=only).sample(last_draw)
 
 
-class Heads(NamedTuple):
-    """What the dense layers make of some rows, for a network without a core."""
-
-    summary: Tensor
-    weights: Tensor  # For a face's features, and for the same times its share of spare copies.
-    choice_logits: Tensor
-
-
 def _layer(inputs: int, outputs: int, gain: float = 2**0.5) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=gain / inputs**0.5)
@@ -119,6 +110,7 @@ class FaceNetwork(nn.Module):
         summary, width = encoder.summary_size, config.width
         self.actor = _trunk(summary, width)
         self.critic = nn.Sequential(_trunk(summary, width), _layer(width, 1, gain=0.1))
+        # Weights for a face's features, and for the same times its share of spare copies.
         self.flip_head = _layer(width, 2 * encoder.face_columns, gain=0.01)
         self.forget_head = _layer(width, 2 * encoder.face_columns, gain=0.01)
         self.choice_features = (
@@ -135,13 +127,13 @@ class FaceNetwork(nn.Module):
         """`rows` are the encoder's, of shape (steps, games, size). Only a core uses the rest."""
         flat, log_counts, beliefs = rows.flatten(0, 1), None, None
         if self.recall is None:
-            summary, weights, choice_logits = self.heads(flat)
-            logits = _score_groups(self.encoder.split(flat), weights)
+            summary = self._summarise(flat)
+            context = self.actor(summary)
+            logits = _score_groups(self.encoder.split(flat), self._weights(flat, context))
         else:
             beliefs, state = self.recall(self.encoder.split(rows), state, starts)
             summary, context, logits, log_counts = self._score_cells(flat, beliefs.flatten(0, 1))
-            choice_logits = self._score_choices(flat, context)
-        logits = torch.cat([logits, choice_logits], dim=1)
+        logits = torch.cat([logits, self.score_choices(flat, context)], dim=1)
         leading = rows.shape[:2]
         return Outputs(
             self.encoder,
@@ -153,27 +145,18 @@ class FaceNetwork(nn.Module):
             state,
         )
 
-    def heads(self, rows: Tensor) -> Heads:
+    def _summarise(self, rows: Tensor) -> Tensor:
         if rows.is_cpu:
-            summary = torch.from_numpy(scoring.summarise(self.encoder, rows.contiguous().numpy()))
-        else:
-            features = self.encoder.split(rows)
-            summary = summarise_in_torch(features, features.faces.float(), features.counts.float())
-        context = self.actor(summary)
-        return Heads(summary, self._weights(rows, context), self._score_choices(rows, context))
-
-    def sample(self, rows: np.ndarray, draws: np.ndarray) -> tuple[scoring.Drawn, Tensor]:
-        """Draw an action for each row, without a core and on the CPU. Also returns the summary."""
-        summary, weights, choice_logits = self.heads(torch.from_numpy(rows))
-        arrays = weights.detach().numpy(), choice_logits.detach().numpy()
-        return scoring.sample(self.encoder, rows, *arrays, draws), summary
+            return torch.from_numpy(scoring.summarise(self.encoder, rows.contiguous().numpy()))
+        features = self.encoder.split(rows)
+        return summarise_in_torch(features, features.faces.float(), features.counts.float())
 
     def values(self, summary: Tensor) -> Tensor:
         return self.critic(summary.flatten(0, -2)).view(summary.shape[:-1])
 
     def _weights(self, rows: Tensor, context: Tensor) -> Tensor:
         weights, forgetting = self.flip_head(context), self.encoder.part(rows, "forgetting")
-        if (forgetting.numpy() if rows.is_cpu else forgetting).any():  # numpy is the quicker.
+        if forgetting.any():
             weights = torch.where(forgetting.bool(), self.forget_head(context), weights)
         return weights
 
@@ -190,7 +173,7 @@ class FaceNetwork(nn.Module):
         logits = (by_cell[:, 0] - by_cell[:, 1]).add(is_illegal, alpha=FORBIDDEN)
         return summary, context, logits, by_cell[:, 1].detach()
 
-    def _score_choices(self, rows: Tensor, context: Tensor) -> Tensor:
+    def score_choices(self, rows: Tensor, context: Tensor) -> Tensor:
         """Few choices are on offer at once, so only those are scored."""
         encoder = self.encoder
         if not encoder.choices:

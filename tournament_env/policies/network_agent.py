@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from tournament_env.kit.layout import Layout
+from tournament_env.policies.compiled_network import CompiledNetwork
 from tournament_env.policies.encoder import Encoder
 from tournament_env.policies.network import FaceNetwork, Outputs
 from tournament_env.policies.settings import NetworkConfig
@@ -98,6 +99,7 @@ class NetworkAgent:
         """`encoder` is for another of the layouts that the network plays."""
         self.network, self.stateful = network, network.recall is not None
         self._encoder = encoder or network.encoder
+        self._compiled = None if self.stateful else CompiledNetwork(network)
         self._random = np.random.default_rng(seed)
         self._cores = CoreStates(num_games)
 
@@ -120,8 +122,8 @@ class NetworkAgent:
             return np.empty(0, np.int64)
         draws = self._random.random(len(rows), np.float32)
         with torch_defaults(), torch.no_grad():
-            if not self.stateful:
-                return self.network.sample(rows, draws)[0].actions
+            if self._compiled is not None:
+                return self._compiled.sample(rows, draws)[0].actions
             streams = np.array(games, np.int64)
             outputs = self._cores.look(self.network, torch.from_numpy(rows), streams)
             self._cores.advance(outputs, streams)
