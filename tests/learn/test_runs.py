@@ -233,7 +233,7 @@ def test_seeds_that_never_began_resume_with_the_changes_of_the_first(tmp_path):
 
 
 def test_what_is_kept_fits_the_slots():
-    assert 3 < slots_by_use("saboteur", tiny(memory="slots:4")).sum() <= 4
+    assert 3 < slots_by_use("saboteur", tiny(memory="slots:4"), "saboteur").sum() <= 4
 
 
 def test_a_run_leaves_the_callers_generators_alone_and_ignores_them(tmp_path):

@@ -33,7 +33,7 @@ def command(
     names = (f"demo-{number}" if number > 1 else "demo" for number in itertools.count(1))
     out = out or next(filter(is_free, (Path("runs", name) for name in names)))
     recipe = learn.load_recipe(RECIPE)
-    print(f"Training for {recipe.task} by self-play into {out}. It takes minutes.", flush=True)
+    print(f"Self-play in {recipe.task} goes into {out}. It takes about two minutes.", flush=True)
     with reporting() as progress:
         summary = learn.train(recipe, out, progress=progress, **given(seed=seed, steps=steps))
 

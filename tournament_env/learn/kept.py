@@ -25,13 +25,13 @@ USES = (
 _GAMES, _DECISIONS = 128, 300
 
 
-def slots_by_use(agent: Any, recipe: Recipe) -> np.ndarray:
+def slots_by_use(agent: Any, recipe: Recipe, opponents: Any) -> np.ndarray:
     """The mean number of cards of each use that the agent holds when it has done forgetting."""
-    settings: dict[str, Any] = recipe.options | {
-        "opponents": recipe.opponents,
+    settings: dict[str, Any] = recipe.layout.options | {
+        "opponents": opponents,
         "memory": recipe.memory,
     }
-    seat = OneSeat(recipe.task, _GAMES, 0, deals="validation", **settings)
+    seat = OneSeat(recipe.layout.game, _GAMES, 0, deals="validation", **settings)
     player, encoder = make_agent(agent, seat.layout, _GAMES), Encoder(seat.layout)
     rows = fresh = seat.games.all_rows
     held, decisions = np.zeros(len(USES)), 0
@@ -63,7 +63,7 @@ def _uses(faces: np.ndarray) -> np.ndarray:
     return np.select(fits, range(len(fits)), len(fits))
 
 
-def plot_kept(agent: Any, recipe: Recipe, path: Path) -> None:
+def plot_kept(agent: Any, recipe: Recipe, opponents: Any, path: Path) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(USES))
     players = (
@@ -72,7 +72,7 @@ def plot_kept(agent: Any, recipe: Recipe, path: Path) -> None:
     )
     for label, player, colour, shift in players:
         bars = axes.barh(
-            places + shift, slots_by_use(player, recipe), 0.4, color=colour, label=label
+            places + shift, slots_by_use(player, recipe, opponents), 0.4, color=colour, label=label
         )
         axes.bar_label(bars, fmt="%.1f", padding=2)
     axes.set_yticks(places, USES)

@@ -1,7 +1,7 @@
 """PPO's loss and its gradient, in two forms that a test holds equal.
 
 `backward` is the definition, and serves cores and other devices. `compiled_backward` is what a run
-on the CPU uses without a core, as it takes half the time. A change to the loss belongs in both.
+on the CPU uses without a core, as it is much quicker. A change to the loss belongs in both.
 """
 
 from typing import NamedTuple

@@ -189,7 +189,8 @@ class Trainer:
         has_slots = parse_memory(self.recipe.memory).kind == Kind.SLOTS
         if has_slots and self.recipe.layout.game.load_features and self.recipe.mixture.size == 1:
             with self._isolated(0):
-                plot_kept(self._agent(), self.recipe, self.folder / KEPT)
+                opponents = self.plan.opponents[0].fixed
+                plot_kept(self._agent(), self.recipe, opponents, self.folder / KEPT)
 
 
 def _crosses(before: int, after: int, every: int) -> bool:
