@@ -58,8 +58,8 @@ def python(folder: Path, program: str, cache: Path | None = None) -> "subprocess
     )
 
 
-def ask(server: "subprocess.Popen[str]", line: str = "") -> float:
-    print(line, file=server.stdin, flush=True)
+def ask(server: "subprocess.Popen[str]") -> float:
+    print(file=server.stdin, flush=True)
     return float(server.stdout.readline())
 
 
@@ -68,8 +68,10 @@ def steps(folders: list[Path], tasks: list[str], rounds: int) -> str:
     for task in tasks:
         rows.append([f"`{task}`"])
         for case in CASES.values():
+            for server in servers:  # Both may compile at once, since nothing is timed yet.
+                print(task, case, file=server.stdin, flush=True)
             for server in servers:
-                ask(server, f"{task} {case}")
+                server.stdout.readline()
             rates = np.array([[ask(server) for server in servers] for _ in range(rounds)])
             low, median, high = np.quantile(rates[:, 0] / rates[:, 1], [0.25, 0.5, 0.75])
             rows[-1].append(f"{median:.2f} ({low:.2f} to {high:.2f})")
