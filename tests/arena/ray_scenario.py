@@ -3,7 +3,6 @@
 It is a script, because Ray reads its switches at import and leaves threads behind.
 """
 
-import inspect
 import json
 import os
 import sys
@@ -11,24 +10,12 @@ import threading
 import time
 from pathlib import Path
 
+from loopback_ray import loopback_cluster
+
+import tournament_env as te
+
 FOLDER = Path(sys.argv[1])
-os.environ.update(
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Or Ray swaps loopback for the machine's own address.
-    RAY_USAGE_STATS_ENABLED="0",
-    RAY_TMPDIR=str(FOLDER),
-)
-
-import ray  # noqa: E402
-from ray.cluster_utils import Cluster  # noqa: E402
-
-import tournament_env as te  # noqa: E402
-
-LOOPBACK = "127.0.0.1"
 IN_HAND = FOLDER / "in-hand"
-
-
-def refuse_probe(*_):
-    raise AssertionError("Ray was about to point a socket at a public name server.")
 
 
 def wait_for(path):
@@ -57,19 +44,9 @@ def broken(layout, num_games, seed):
     return agent
 
 
-ray._private.services.node_ip_address_from_perspective = refuse_probe
-# A head starts this server even with the dashboard and usage statistics off, and the server then
-# asks the cloud providers' metadata addresses where it runs. Tasks do not need it.
-ray._private.node.Node.start_api_server = lambda *_, **__: None
+with loopback_cluster(FOLDER, nodes=2) as (cluster, (worker,)):
+    import ray  # Not before the cluster has set its switches.
 
-# Newer versions would otherwise write a token into the home folder.
-has_tokens = "enable_token_auth" in inspect.signature(Cluster).parameters
-cluster = Cluster(enable_token_auth=False) if has_tokens else Cluster()
-# With a TPU, Ray would ask a metadata address about that too.
-node = {"node_ip_address": LOOPBACK, "resources": {"TPU": 0}, "include_log_monitor": False}
-try:
-    cluster.add_node(include_dashboard=False, no_monitor=True, **node)
-    worker = cluster.add_node(**node)
     # As it is on Linux for a user. The arena must itself keep its driver from the probe.
     ray._private.ray_constants.ENABLE_RAY_CLUSTER = True
 
@@ -98,5 +75,3 @@ try:
         "failure": failure,
     }
     (FOLDER / "report.json").write_text(json.dumps(report))
-finally:
-    cluster.shutdown()

@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import shutil
 import socket
 import subprocess
@@ -71,8 +72,10 @@ def test_a_ray_cluster_that_loses_a_node_gives_the_result_of_one_process():
     pytest.importorskip("ray")
     # Ray's sockets need a shorter path than pytest's folders have.
     with tempfile.TemporaryDirectory(prefix="", ignore_cleanup_errors=True) as folder:
-        command = [sys.executable, HERE / "ray_scenario.py", folder]
-        run = subprocess.run(command, capture_output=True, text=True, timeout=400)
+        command = [sys.executable, "-m", "arena.ray_scenario", folder]
+        paths = os.pathsep.join([str(HERE.parent), str(HERE.parents[1])])
+        variables = os.environ | {"PYTHONPATH": paths}
+        run = subprocess.run(command, capture_output=True, text=True, timeout=400, env=variables)
         assert run.returncode == 0, run.stderr[-3000:]
         report = json.loads(Path(folder, "report.json").read_text())
     assert report["address"].startswith("127.0.0.1:")

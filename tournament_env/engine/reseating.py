@@ -32,7 +32,7 @@ class Reseating(Seating):
     """
 
     # A factory may hold arrays too, or be its own agent.
-    _foreign = (*Seating._foreign, "entrants", "pool", "_lineups")  # type: ignore[assignment]
+    _foreign = (*Seating._foreign, "entrants", "pool", "_lineups")
 
     def __init__(
         self, *arguments: Any, is_same: Callable[[Entrant, Entrant], bool], **settings: Any

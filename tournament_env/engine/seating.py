@@ -32,7 +32,7 @@ class Seating(OwnsArrays):
     first entrant, a game ends as soon as its place is final, unless `plays_to_end`.
     """
 
-    _foreign = ("agents",)
+    _foreign: tuple[str, ...] = ("agents",)
 
     def __init__(
         self,
