@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := $(VENV)/$(SCRIPTS)
-PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+# A file stays on one worker, since its tests tend to share compiled loops and fixtures.
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test lint docs test-docs test-bounds test-plain test-installs test-ecosystem
 .SECONDARY:

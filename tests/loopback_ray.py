@@ -17,6 +17,8 @@ def loopback_cluster(folder, nodes=1):
     # Without the first, Ray swaps loopback for the machine's own address.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["RAY_TMPDIR"] = str(folder)
+    # Ray lowers its workers' priority, and on a busy machine they then wait for minutes.
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
     import ray
     from ray.cluster_utils import Cluster
 
@@ -31,6 +33,7 @@ def loopback_cluster(folder, nodes=1):
     cluster = Cluster(enable_token_auth=False) if has_tokens else Cluster()
     # With a TPU, Ray would ask a metadata address about that too.
     node = {"node_ip_address": LOOPBACK, "resources": {"TPU": 0}, "include_log_monitor": False}
+    node["num_cpus"] = 1  # Each core would get a worker, which takes seconds to start.
     try:
         cluster.add_node(include_dashboard=False, no_monitor=True, **node)
         yield cluster, [cluster.add_node(**node) for _ in range(nodes - 1)]

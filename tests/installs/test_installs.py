@@ -102,4 +102,5 @@ def test_the_lowest_versions_pass_the_tests(tmp_path):
     lowest = [re.sub(r">=([^,]*).*", r"==\1", each) for each in ranges]
     # The constraints would hold torch above its lowest version.
     place.run("pip", "install", *lowest, "--editable", f"{ROOT}[train,ray,test]")
-    place.run("python", "-m", "pytest", "-q", "--numprocesses", 2, "--dist", "loadgroup", cwd=ROOT)
+    sharing = "--numprocesses", 2, "--dist", "loadfile", "--no-loadscope-reorder"
+    place.run("python", "-m", "pytest", "-q", *sharing, cwd=ROOT)
