@@ -24,9 +24,10 @@ def package_version() -> str:
 def format_version(what: str, kind: object) -> int:
     """The version that we write. Every earlier one is still read.
 
-    In version 2, a job's chunks hold fingerprints, and a crossplay's rating may be null.
+    In version 2, a job's chunks hold fingerprints, a crossplay's rating may be null, and a replay
+    has a person's response times.
     """
-    return 2 if what == "job" or (what, kind) == ("result", "crossplay") else 1
+    return 2 if what in ("job", "replay") or (what, kind) == ("result", "crossplay") else 1
 
 
 def stamp(what: str, kind: str) -> dict[str, Any]:
@@ -60,6 +61,12 @@ def origin(result: Mapping[str, Any]) -> dict[str, Any]:
         key: json.dumps(value) if isinstance(value, dict) else value
         for key, value in values.items()
     }
+
+
+def origin_columns(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Each row of a file says where it came from, so that files can be joined and still traced."""
+    is_too_large = result["seed"] >= 2**63  # For a column of integers.
+    return origin(result) | ({"seed": str(result["seed"])} if is_too_large else {})
 
 
 def plain(value: Any) -> Any:

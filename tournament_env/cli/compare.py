@@ -9,7 +9,7 @@ from tournament_env.cli.arena import shared
 from tournament_env.cli.common import TaskName
 
 
-@shared.arena_command(shared.SEED, *shared.TASK_OPTIONS, shared.EXPORT)
+@shared.arena_command(shared.SEED, *shared.TASK_OPTIONS, shared.EXPORT, shared.DECISIONS)
 def command(
     task: TaskName,
     first: Annotated[str, typer.Argument(metavar="FIRST", help="An agent.")],

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tournament_env.cli import common
+from tournament_env.support.tables import check_table_file
 
 if TYPE_CHECKING:
     from tournament_env.arena.replays.replay import Replay
@@ -16,6 +17,9 @@ def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A replay's JSON file.")],
     gif: Annotated[Path | None, typer.Option(help="Write an animated picture.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write one self-contained page.")] = None,
+    decisions: Annotated[
+        Path | None, typer.Option(help="Write a row for each decision: .csv or .parquet.")
+    ] = None,
     view: Annotated[
         str, typer.Option(help="public, truth, or a seat such as player_0.")
     ] = "public",
@@ -24,7 +28,7 @@ def command(
         typer.Option(metavar="MODULE", help="The module of a game that is not ours."),
     ] = None,
 ) -> None:
-    """Step through a saved game, or turn it into a GIF or a web page."""
+    """Step through a saved game, or turn it into a GIF, a web page or a table."""
     from tournament_env.arena.replays.replay import Replay
     from tournament_env.view.views import check_view
 
@@ -33,13 +37,19 @@ def command(
         if path.suffix.lower() != suffix:
             raise ValueError(f"End the name {path} with {suffix}.")
         common.check_writable(path)
+    if decisions:
+        check_table_file(decisions)
+        common.check_writable(decisions)
     replay = Replay.load(file, trust=trust or ())
     check_view(view, replay._start().layout)
     for path in targets:
         with common.progress_bar("Frames") as progress:
             replay.save(path, view, progress)
         print(f"Wrote {path}.")
-    if not targets:
+    if decisions:
+        replay.decisions(decisions)
+        print(f"Wrote {decisions}.")
+    elif not targets:
         _step_through(replay, view)
 
 

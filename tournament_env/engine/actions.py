@@ -26,6 +26,10 @@ def parse_action(layout: Layout, state: Record, name: str) -> int:
         raise ValueError(f"An action's name is a short string such as 'flip 0', not {name!r:.100}.")
     words = name.lower().split()
     verb, spelled = words[0] if words else "", " ".join(words)
+    if verb in ("flip", "forget") and len(words) == 2 and words[1].isdecimal():
+        cell = int(words[1])  # Naming every cell to find this one would slow a replay tenfold.
+        if cell < layout.cells and words[1] == str(cell):
+            return layout.actions[verb][cell]
     names = {action_name(layout, state, action): action for action in layout.actions.get(verb, ())}
     if spelled in names:
         return names[spelled]

@@ -18,6 +18,8 @@ class Move:
     card: str | None  # The face that was flipped.
     text: str
     event: Events
+    number: int  # Of the action.
+    before: Games  # The position in which it was made.
 
     @property
     def seat(self) -> int:
@@ -58,4 +60,4 @@ def move_between(before: Games, after: Games, action: int) -> Move:
         elif is_out[seat]:
             outcomes.append(f"player_{seat} is out")
     said = f"player_{event.seat}: {name}" + (f", {card}" if card else "")
-    return Move(name, card, "; ".join([said, *outcomes]) + ".", event)
+    return Move(name, card, "; ".join([said, *outcomes]) + ".", event, action, before)

@@ -18,16 +18,19 @@ class Changes(NamedTuple):
     laid: np.ndarray
 
 
+def first_face_up(face_up: np.ndarray, counts: np.ndarray, cells: int) -> np.ndarray:
+    """Bools of shape (games, cells), for the first so many of each game's `face_up`."""
+    marked = np.zeros((len(face_up), cells), np.bool_)
+    games, indices = np.nonzero(np.arange(face_up.shape[1]) < counts[:, None])
+    marked[games, face_up[games, indices]] = True
+    return marked
+
+
 def changes_in(records: np.ndarray, rows: np.ndarray, cells: int) -> Changes:
     face_up = records["face_up"][rows]
-
-    def among_face_up(counts: np.ndarray) -> np.ndarray:
-        marked = np.zeros((len(rows), cells), np.bool_)
-        games, indices = np.nonzero(np.arange(face_up.shape[1]) < counts[:, None])
-        marked[games, face_up[games, indices]] = True
-        return marked
-
-    turned_back, taken = (among_face_up(records[name][rows]) for name in ("turned_back", "taken"))
+    turned_back, taken = (
+        first_face_up(face_up, records[name][rows], cells) for name in ("turned_back", "taken")
+    )
     return Changes(turned_back, taken, records["laid"][rows, :cells] != 0)
 
 

@@ -91,6 +91,8 @@ class Game:
     progress: Callable[[Record, Record, int], int] = _REQUIRED
     stop_clock: Callable[[Record, Record], None] = table.end_by_standing
     choice_arguments: Callable[[Record, Variant, str, int], tuple[int, ...]] = choice_number
+    # The cards that would serve a FURTHER_FLIP, if `can_use` does not say. It is plain Python.
+    usable_further: Callable[[Record, Record], list[int]] | None = None
 
     # The observer.
     observed_fields: Callable[[Variant], Mapping[str, Field]] = no_fields

@@ -7,7 +7,7 @@ agents are made anew for each chunk, so it comes out the same wherever it is pla
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,15 @@ import numpy as np
 from tournament_env.arena.jobs.chunks import CHUNK_GAMES as CHUNK_GAMES
 from tournament_env.arena.jobs.chunks import chunk_with
 from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
+from tournament_env.arena.replays.decisions import Witnessed
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.statistics import attacks
 from tournament_env.arena.statistics.tally import REWARD_SCALE, WIN_SCALE, Columns, Tally
-from tournament_env.arena.stored import game_of
+from tournament_env.arena.stored import game_of, stamp
 from tournament_env.engine.agents import Entrant
 from tournament_env.engine.games import Games
 from tournament_env.engine.seating import Seating
+from tournament_env.engine.witness import play_witnessed
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import Task
 from tournament_env.policies.names import resolve
@@ -86,6 +88,15 @@ def _hashes(games: Games) -> np.ndarray:
     return hashes[:, None]
 
 
+def _require_same(game: int, chunk: range, fingerprints: Fingerprints, games: Games) -> None:
+    if fingerprints.knows(chunk) and not fingerprints.fit(chunk, _hashes(games)):
+        raise ValueError(
+            f"Game {game} cannot be replayed, because the games came out differently when "
+            "they were played again. An agent or a memory has changed since, or it does not "
+            "draw all its random numbers from the seed that it is made with."
+        )
+
+
 class Match:
     """What is to be played. It is checked when made, and small enough to send to a worker."""
 
@@ -137,22 +148,32 @@ class Match:
         """
         game = whole_number("game", game, 0, self.games - 1)
         chunk = chunk_with(game, self.games)
+        self._require_checkable(game, chunk, fingerprints)
+        seating = self.deal(chunk, game - chunk.start)
+        seating.play_on(seating.games.all_rows)
+        _require_same(game, chunk, fingerprints, seating.games)
+        names = [self.entrants[role].name for role in seating.games.roles(game - chunk.start)]
+        return Replay._record(seating.games, seating.journal, names)
+
+    def witnessed(self, fingerprints: Fingerprints) -> Iterator[Witnessed]:
+        """Each chunk's decisions, played again and checked as for `replay`."""
+        names = np.array([entrant.name for entrant in self.entrants], object)
+        source = stamp("result", "") | self.setting()
+        for start in range(0, self.games, CHUNK_GAMES):
+            chunk = chunk_with(start, self.games)
+            self._require_checkable(start, chunk, fingerprints)
+            seating = self.deal(chunk)
+            log, games = play_witnessed(seating), seating.games
+            _require_same(start, chunk, fingerprints, games)
+            yield Witnessed(self.layout, log, names[games.roles(games.all_rows)], source, start)
+
+    def _require_checkable(self, game: int, chunk: range, fingerprints: Fingerprints) -> None:
         if not (fingerprints.knows(chunk) or self.is_compiled):
             raise ValueError(
                 f"Game {game} was stored by an earlier release, which kept nothing to check a "
                 f"replay against. Delete chunks/*-{chunk.start}.npz in the job's folder, and run "
                 "the job again."
             )
-        seating = self.deal(chunk, game - chunk.start)
-        seating.play_on(seating.games.all_rows)
-        if fingerprints.knows(chunk) and not fingerprints.fit(chunk, _hashes(seating.games)):
-            raise ValueError(
-                f"Game {game} cannot be replayed, because the games came out differently when "
-                "they were played again. An agent or a memory has changed since, or it does not "
-                "draw all its random numbers from the seed that it is made with."
-            )
-        names = [self.entrants[role].name for role in seating.games.roles(game - chunk.start)]
-        return Replay._record(seating.games, seating.journal, names)
 
     def outcomes(self, seating: Seating) -> Columns:
         """The second axis, where there is one, is the entrant; for `seat_win` it is the seat."""

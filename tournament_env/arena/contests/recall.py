@@ -13,6 +13,7 @@ import numpy as np
 from tournament_env.arena.contests.match import Match
 from tournament_env.arena.statistics.tally import WIN_SCALE, Columns, Tally
 from tournament_env.engine.games import Games
+from tournament_env.engine.witness import NEVER, Sightings
 from tournament_env.kit.table import HOLE, Decision
 
 # These give the lowest value of each bin.
@@ -20,36 +21,16 @@ AGES = (0, 1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 LOADS = (1, 5, 9, 13, 17, 21, 25, 33, 41, 49, 65)
 FATES = ("taken", "never_shown", "forgotten", "falsely_remembered", "passed_over")
 _CURVES = {"recall_by_age": AGES, "recall_by_shown": LOADS, "taken_by_age": AGES}
-NEVER = -1
 
 
 def _bin(values: np.ndarray, edges: Sequence[int]) -> np.ndarray:
     return np.maximum(np.searchsorted(edges, values, side="right") - 1, 0)
 
 
-class _History:
-    """When each card on the table was last turned back."""
-
-    def __init__(self, games: Games) -> None:
-        self._games, self._cells = games, games.layout.cells
-        self._flips = np.zeros(games.num_games, np.int64)
-        self._shown_at = np.full((games.num_games, self._cells), NEVER)
-
-    def ages(self, rows: np.ndarray) -> np.ndarray:
-        shown_at = self._shown_at[rows]
-        return np.where(shown_at == NEVER, NEVER, self._flips[rows, None] - shown_at)
-
-    def note(self, rows: np.ndarray, actions: np.ndarray) -> None:
-        self._flips[rows] += actions < self._cells
-        changes = self._games.changes(rows)
-        shown_at = np.where(changes.turned_back, self._flips[rows, None], self._shown_at[rows])
-        self._shown_at[rows] = np.where(changes.taken | changes.laid, NEVER, shown_at)
-
-
 class _Position:
     """Some games, just before the entrant flips. Arrays have a row a game and an entry a cell."""
 
-    def __init__(self, games: Games, rows: np.ndarray, history: _History) -> None:
+    def __init__(self, games: Games, rows: np.ndarray, history: Sightings) -> None:
         layout = games.index_layout
         self.rows, self.ages = rows, history.ages(rows)
         self.shown = self.ages != NEVER
@@ -115,7 +96,7 @@ class RecallTracker(Match):
         counts = {
             name: np.zeros((len(games), len(edges), 2), np.int64) for name, edges in _CURVES.items()
         } | {"fates": np.zeros((len(games), len(FATES)), np.int64)}
-        history, rows = _History(engine), engine.all_rows
+        history, rows = Sightings(engine), engine.all_rows
         began_with_flip = np.zeros(len(games), np.bool_)
         while len(rows := seating.unfinished(rows)):
             is_first = engine.are_to_flip(rows)

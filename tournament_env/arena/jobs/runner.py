@@ -13,8 +13,9 @@ from tournament_env.arena.jobs.checkpoint import Checkpoint
 from tournament_env.arena.jobs.chunks import CHUNK_GAMES, chunk_with
 from tournament_env.arena.jobs.executor import Executor
 from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
+from tournament_env.arena.replays.decisions import Witnessed
 from tournament_env.arena.replays.replay import Replay
-from tournament_env.arena.reports.result import RESULT_FILE, Result
+from tournament_env.arena.reports.result import RESULT_FILE, Replayer, Result
 from tournament_env.arena.reports.rows import Rows
 from tournament_env.arena.statistics.tally import Columns, Tally
 from tournament_env.arena.stored import plain, stamp
@@ -38,6 +39,8 @@ class Contest(Protocol):
 
 class Replayable(Protocol):
     def replay(self, game: int, fingerprints: Fingerprints) -> Replay: ...
+
+    def witnessed(self, fingerprints: Fingerprints) -> Iterator[Witnessed]: ...
 
 
 def _play(piece: tuple[Contest, range]) -> Columns:
@@ -106,7 +109,10 @@ class Runner:
         """To offer replays, give all the `matches` that were just played, in their order."""
         noted = itertools.chain.from_iterable(self._fingerprints.values())
         replayers = [
-            functools.partial(match.replay, fingerprints=fingerprints)
+            Replayer(
+                functools.partial(match.replay, fingerprints=fingerprints),
+                functools.partial(match.witnessed, fingerprints),
+            )
             for match, fingerprints in zip(matches, noted, strict=False)
         ]
         result = Result(plain(stamp("result", self._kind) | summary), rows, replayers)

@@ -4,9 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from tournament_env.arena.replays.decisions import Witnessed
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import make_move
 from tournament_env.engine.moves import Move
+from tournament_env.engine.witness import Witness
 from tournament_env.kit.game import Game
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import Kind, parse_memories
@@ -14,6 +18,7 @@ from tournament_env.policies.names import MAX_NAME
 from tournament_env.support.checks import whole_number
 
 MAX_STEPS = 50_000
+MAX_SECONDS = 1_000_000
 
 
 class Playback:
@@ -35,6 +40,16 @@ class Playback:
     def history(self) -> list[str]:
         """The public moves, as an env's `history` gives them."""
         return [move.text for _, move in self._positions() if move and move.is_public]
+
+    def _witnessed(self) -> Witnessed:
+        for games, move in self._positions():
+            if move is None:
+                witness = Witness(games)
+            else:
+                witness.note(games.all_rows, move.before, np.array([move.number]))
+        seconds = np.array([step.get("seconds", np.nan) for step in self._contents["steps"]], float)
+        agents = np.array([self.agents], object)
+        return Witnessed(games.layout, witness.log(), agents, self._contents, seconds=seconds)
 
     def _start(self) -> Games:
         contents, options = self._contents, self._contents["options"]
@@ -78,6 +93,14 @@ def seat_names(agents: Any, players: int) -> list[str]:
     return list(agents)
 
 
+def check_seconds(seconds: Any) -> float:
+    if type(seconds) not in (int, float) or not 0 <= seconds <= MAX_SECONDS:
+        raise ValueError(
+            f"A response time is from 0 to {MAX_SECONDS:,} seconds, not {seconds!r:.50}."
+        )
+    return float(seconds)
+
+
 def _take(games: Games, step: Any) -> Move:
     layout, rows = games.layout, games.all_rows
     if not isinstance(step, dict):
@@ -90,6 +113,7 @@ def _take(games: Games, step: Any) -> Move:
     move = make_move(games, action)
     if (step.get("seat"), step.get("card")) != (move.seat, move.card):
         raise ValueError(f"It says {json.dumps(step):.200}, but the game has: {move.text}")
+    check_seconds(step.get("seconds", 0))
     modelled = [seat for seat, spec in enumerate(games.memories) if spec.kind == Kind.MODEL]
     for seat, cell, card in step.get("recalled", ()):
         if type(seat) is not int or seat not in modelled:

@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tournament_env.arena.replays.decisions import frame_or_file
 from tournament_env.arena.replays.playback import MAX_STEPS, Playback, seat_names
 from tournament_env.arena.stored import SCRIPT, game_of, read_stamped, stamp
 from tournament_env.engine.games import Games
@@ -42,7 +43,14 @@ class Replay(Playback):
         return cls._record(game._games, game._journal, agents or agent_names(game.layout))
 
     @classmethod
-    def _record(cls, games: Games, journal: Journal, agents: Sequence[str]) -> "Replay":
+    def _record(
+        cls,
+        games: Games,
+        journal: Journal,
+        agents: Sequence[str],
+        seconds: Mapping[int, float] | None = None,
+    ) -> "Replay":
+        """`seconds` are a person's response times, by the index of the step."""
         layout, again = games.layout, journal.start(games)
         specs, deal = [games.memories[role] for role in again.roles(0)], again.cards(0)
         modelled = [seat for seat, spec in enumerate(specs) if spec.kind == Kind.MODEL]
@@ -55,7 +63,10 @@ class Replay(Playback):
                     [modelled[i], at, int(recalled[i, at])] for i, at in changes
                 ]
             whole_number("A replay's number of steps", len(steps), 0, MAX_STEPS)
+        for index, taken in (seconds or {}).items():
+            steps[index]["seconds"] = round(taken, 3)
         contents = stamp("replay", "game") | {
+            "format_version": 2 if seconds else 1,  # So that the first release opens all it can.
             **game_of(layout),
             "memories": [spec.text for spec in specs],
             "agents": seat_names(agents, layout.players),
@@ -103,6 +114,10 @@ class Replay(Playback):
             pictures.write_gif(self, path, view, progress)
         else:
             write_text(path, self._json() if suffix == ".json" else pictures.page(self))
+
+    def decisions(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """A DataFrame with a row for each decision, or else a `.csv` or `.parquet` of them."""
+        return frame_or_file([self._witnessed()], path)
 
     def _json(self) -> str:
         """A line for each step."""

@@ -2,9 +2,11 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from tournament_env.arena.replays.decisions import Witnessed, frame_or_file
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.reports.blocks import Block, Table
 from tournament_env.arena.reports.export import write_rows
@@ -17,6 +19,13 @@ from tournament_env.support.files import path_of, write_text
 RESULT_FILE = "result.json"
 
 
+class Replayer(NamedTuple):
+    """What plays one match's games again."""
+
+    replay: Callable[[int], Replay]
+    witnessed: Callable[[], Iterator[Witnessed]]
+
+
 class Result(dict[str, Any]):
     """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
 
@@ -24,7 +33,7 @@ class Result(dict[str, Any]):
         self,
         summary: dict[str, Any],
         rows: Rows | None = None,
-        replayers: Sequence[Callable[[int], Replay]] = (),
+        replayers: Sequence[Replayer] = (),
     ) -> None:
         super().__init__(summary)
         self._rows, self._replayers = rows, replayers
@@ -51,9 +60,33 @@ class Result(dict[str, Any]):
 
         `match` is a comparison's agent, or a cup's task.
         """
+        replayers = self._kept_replayers()
+        return replayers[whole_number("match", match, 0, len(replayers) - 1)].replay(game)
+
+    def decisions(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Any:
+        """A DataFrame with a row for each decision of each game, which is played again for it.
+
+        Given a `.csv` or `.parquet`, it writes that instead, a piece at a time.
+        """
+        return frame_or_file(self._witnessed(progress), path)
+
+    def _witnessed(self, progress: Callable[[int, int], None] | None) -> Iterator[Witnessed]:
+        replayers, done = self._kept_replayers(), 0
+        for match, replayer in enumerate(replayers):
+            for part in replayer.witnessed():
+                yield replace(part, match=match) if len(replayers) > 1 else part
+                done += len(part.agents)
+                if progress is not None:
+                    progress(done, len(replayers) * self["games"])
+
+    def _kept_replayers(self) -> Sequence[Replayer]:
         if not self._replayers:
             raise ValueError("Only a result that evaluate, compare or cup returned has replays.")
-        return self._replayers[whole_number("match", match, 0, len(self._replayers) - 1)](game)
+        return self._replayers
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the rows to a `.csv` or `.parquet` file, a piece at a time."""

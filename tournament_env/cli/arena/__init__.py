@@ -9,7 +9,9 @@ from tournament_env.cli.arena import shared
 from tournament_env.cli.common import TaskName
 
 
-@shared.arena_command(shared.SEED, *shared.TASK_OPTIONS, shared.EXPORT, *shared.REPLAY)
+@shared.arena_command(
+    shared.SEED, *shared.TASK_OPTIONS, shared.EXPORT, shared.DECISIONS, *shared.REPLAY
+)
 def command(
     task: TaskName,
     agents: Annotated[

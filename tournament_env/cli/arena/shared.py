@@ -13,6 +13,7 @@ import typer
 from tournament_env.cli import common
 from tournament_env.games import CUP_TASKS
 from tournament_env.support.checks import whole_number
+from tournament_env.support.tables import check_table_file
 
 Command = Callable[..., Any]
 
@@ -48,6 +49,11 @@ EXPORT = (
     _option(Path | None, "Output", "Write a row a game and seat: .csv or .parquet.", "FILE"),
     None,
 )
+DECISIONS = (
+    "decisions",
+    _option(Path | None, "Output", "Write a row for each decision: .csv or .parquet.", "FILE"),
+    None,
+)
 REPLAY = (
     ("replay", _option(Path | None, "Output", "Save a game: .json, .html or .gif.", "FILE"), None),
     ("replay_game", _option(int, "Output", "The game for --replay, counting from 0.", "N"), 0),
@@ -77,9 +83,9 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(as_json: bool, report: Path | None, **settings: Any) -> None:
-            export = settings.pop("export", None)
+            export, decisions = settings.pop("export", None), settings.pop("decisions", None)
             replay, game = settings.pop("replay", None), settings.pop("replay_game", 0)
-            _check_files(report, export, replay)
+            _check_files(report, replay, export, decisions)
             if replay is not None:
                 whole_number("--replay-game", game, 0, max(settings["games"] - 1, 0))
             if EXPORT in options:
@@ -98,6 +104,12 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
                 result.report(report)
             if export is not None:
                 result.export(export)
+            if decisions is not None:
+                with (
+                    common.progress_bar("decisions") as bar,
+                    contextlib.redirect_stdout(sys.stderr),
+                ):
+                    result.decisions(decisions, bar)
             if replay is not None:
                 with contextlib.redirect_stdout(sys.stderr):
                     result.replay(game).save(replay)
@@ -114,16 +126,15 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
     return decorate
 
 
-def _check_files(report: Path | None, export: Path | None, replay: Path | None) -> None:
+def _check_files(report: Path | None, replay: Path | None, *tables: Path | None) -> None:
     """Before the games, so that a slip costs no work."""
     from tournament_env.arena.replays.replay import check_replay_file
-    from tournament_env.arena.reports.export import check_rows_file
 
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page. End the name {report} with .html.")
-    if export is not None:
-        check_rows_file(export)
+    for path in filter(None, tables):
+        check_table_file(path)
     if replay is not None:
         check_replay_file(replay)
-    for path in filter(None, (report, export, replay)):
+    for path in filter(None, (report, replay, *tables)):
         common.check_writable(path)
