@@ -13,8 +13,8 @@ import tournament_env as te
 from tournament_env.arena.contests.crossplay import Pairing
 from tournament_env.arena.contests.ladder import ladder_for
 from tournament_env.arena.contests.match import Match, entrants_for, fill_seats
+from tournament_env.arena.statistics import ratings
 from tournament_env.arena.statistics.capacity import Curve
-from tournament_env.arena.statistics.ratings import ratings
 from tournament_env.arena.statistics.tally import Tally
 
 
@@ -102,7 +102,9 @@ class Ratings(Population):
         ahead = np.zeros((len(tallies[0]["games"]), len(self.AGENTS), len(self.AGENTS)))
         for (i, j), tally in zip(self.PAIRS, tallies, strict=True):
             ahead[:, i, j], ahead[:, j, i] = tally["ahead"], tally["behind"]
-        return [(each["rating"], each["rating_ci"]) for each in ratings(ahead)[:-1]]
+        return [
+            (each["rating"], each["rating_ci"]) for each in ratings.Ratings(ahead).of_each()[:-1]
+        ]
 
 
 def coverage(population, games, trials):

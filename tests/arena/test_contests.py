@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tournament_env as te
 from tournament_env.arena.contests.cup import TASKS, score
-from tournament_env.arena.statistics.ratings import ratings
+from tournament_env.arena.statistics.ratings import Ratings
 
 
 def width(interval):
@@ -51,7 +51,7 @@ def test_crossplay_has_every_pair_and_rates_by_strength(seats):
 
 
 def rated(wins):
-    return ratings(np.tile(np.array(wins) / 100, (100, 1, 1)))
+    return Ratings(np.tile(np.array(wins) / 100, (100, 1, 1))).of_each()
 
 
 def test_odds_of_ten_to_one_are_400_points():

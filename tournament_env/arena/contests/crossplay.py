@@ -8,13 +8,14 @@ import numpy as np
 from tournament_env.arena.contests.match import Match, as_list, entrants_for, layout_for
 from tournament_env.arena.jobs.runner import Folder, Progress, Runner
 from tournament_env.arena.reports.result import Result
-from tournament_env.arena.statistics.ratings import ratings
+from tournament_env.arena.statistics.ratings import Ratings
 from tournament_env.arena.statistics.tally import Columns
 from tournament_env.engine.seating import Seating
 from tournament_env.kit.registry import Task
 from tournament_env.support.checks import seed_or_entropy, whole_number
 
 MAX_AGENTS = 24
+_GAP_SCALE = (-2, 2)  # That of one reward less another.
 
 
 class Pairing(Match):
@@ -55,16 +56,24 @@ def crossplay(
     ]
     tallies = runner.play(matches)
     ahead = np.zeros((len(tallies[0]["games"]), count, count))
-    table, described = {}, {}
+    table, described, rewards = {}, {}, {}
     for (i, j), match, tally in zip(pairs, matches, tallies, strict=True):
         ahead[:, i, j] += tally["ahead"]
         ahead[:, j, i] += tally["behind"]
         described[i], described[j] = match.entrant(0), match.entrant(1)
-        table[i, j] = match.solo(tally)
+        table[i, j], rewards[i, j] = match.solo(tally), tally["reward"][:, 0]
         if is_duel:
-            table[j, i] = match.solo(tally, role=1)
+            table[j, i], rewards[j, i] = match.solo(tally, role=1), tally["reward"][:, 1]
+    ratings = Ratings(ahead)
+    differences = [
+        {"first": i, "second": j}
+        | ratings.difference(i, j)
+        | tallies[0].mean(rewards[i, j] - rewards[j, i], _GAP_SCALE).named("head_to_head")
+        for i, j in itertools.combinations(range(count), 2)
+    ]
     summary = matches[0].setting() | {
-        "entrants": [described[i] | each for i, each in enumerate(ratings(ahead))],
+        "entrants": [described[i] | each for i, each in enumerate(ratings.of_each())],
         "pairs": [[table.get((i, j)) for j in range(count)] for i in range(count)],
+        "differences": differences,
     }
     return runner.result(summary)

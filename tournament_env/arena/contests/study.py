@@ -1,8 +1,10 @@
 """One player with each of several memories: `te.study` and `tournament study`."""
 
+import itertools
 from typing import Any
 
 from tournament_env.arena.contests import recall
+from tournament_env.arena.contests.compare import paired_difference
 from tournament_env.arena.contests.ladder import ladder_for, with_memory
 from tournament_env.arena.contests.match import Match, as_list, layout_for, opponents_for
 from tournament_env.arena.contests.recall import RecallTracker
@@ -64,7 +66,12 @@ def study(
         | {"useful_cards": recall.fates(tally)}
         for match, tally in zip(matches, tallies, strict=False)
     ]
+    differences = [
+        {"first": i, "second": j} | paired_difference(matches[0], tallies[i], tallies[j])
+        for i, j in itertools.combinations(range(len(matches)), 2)
+    ]
     about = {"agent": player.name, "opponents": matches[0].opponents(), "entrants": entrants}
+    about["differences"] = differences
     return runner.result(matches[0].setting() | about | curve.summary())
 
 

@@ -17,6 +17,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     setting: str = ""  # This line follows the note, and says what was played.
+    is_prose: bool = False  # Whether its cells are sentences, which wrap.
 
     @property
     def notes(self) -> list[str]:
@@ -54,6 +55,10 @@ def percent(share: float) -> str:
 
 def signed(number: float) -> str:
     return f"{number:+.3f}"
+
+
+def in_points(share: float) -> str:
+    return f"{100 * share:+.1f}"
 
 
 def with_interval(entry: Entry, key: str, show: Callable[[float], str]) -> str:

@@ -13,6 +13,7 @@ from tournament_env.arena.reports.blocks import (
     signed,
     with_interval,
 )
+from tournament_env.arena.reports.differences import Differences, Pair
 
 
 def present_crossplay(result: Entry) -> list[Block]:
@@ -44,9 +45,40 @@ def present_crossplay(result: Entry) -> list[Block]:
     return [
         Table(blocks.setting_line(result), columns, rows, note, blocks.options_note(result)),
         *([Plot("Ratings", "Elo", blocks.by_entrant(rated, "rating"))] if rated else []),
+        *_differences(result, names, ranked),
         pairs("Wins", "win_rate", percent, percent(1 / players)),
         pairs("Reward", "mean_reward", signed, "0"),
     ]
+
+
+def _differences(result: Entry, names: list[str], ranked: list[int]) -> list[Block]:
+    if "differences" not in result:  # The first release kept none.
+        return []
+
+    def deciding_key(gaps: Entry) -> str:
+        return "head_to_head" if gaps["rating"] is None else "rating"
+
+    def rating(gaps: Entry) -> str:
+        return with_interval(gaps, "rating", _elo)
+
+    def reward(gaps: Entry) -> str:
+        return with_interval(gaps, "head_to_head", signed)
+
+    def lead(pair: Pair) -> str:
+        if pair.key == "rating":
+            return f"{rating(pair.gaps)} in rating"
+        return f"{reward(pair.gaps)} in reward, head to head"
+
+    return Differences(result["differences"], names, ranked, deciding_key).blocks(
+        {"rating [95%]": rating, "head to head [95%]": reward},
+        lead,
+        ("rating", "difference in rating"),
+        "better overall",
+    )
+
+
+def _elo(rating: float) -> str:
+    return f"{rating:+.0f}"
 
 
 def _strength(result: Entry, index: int) -> tuple[int, float]:
@@ -61,4 +93,4 @@ def _strength(result: Entry, index: int) -> tuple[int, float]:
 def _rating(entrant: Entry) -> str:
     if entrant["rating"] is None:
         return f"none: finishes {entrant['unrated']}"
-    return with_interval(entrant, "rating", "{:+.0f}".format)
+    return with_interval(entrant, "rating", _elo)

@@ -54,7 +54,7 @@ def present_compare(result: Entry) -> list[Block]:
         else f"{first if low > 0 else second} earns the higher reward."
     )
     gaps = [
-        with_interval(difference, "win_rate", lambda share: f"{100 * share:+.1f}"),
+        with_interval(difference, "win_rate", blocks.in_points),
         with_interval(difference, "mean_reward", signed),
         with_interval(difference, "mean_place", signed),
     ]

@@ -15,6 +15,7 @@ from tournament_env.arena.reports.blocks import (
     signed,
     with_interval,
 )
+from tournament_env.arena.reports.differences import Differences
 
 
 def present_study(result: Entry) -> list[Block]:
@@ -47,12 +48,33 @@ def present_study(result: Entry) -> list[Block]:
             note + blocks.forbidden_note(entrants),
             blocks.options_note(result),
         ),
+        *_study_differences(result, names),
         blocks.win_plot(entrants, result["options"]["players"], names),
         _capacity_plot("Equivalent capacity", result, marks),
         *recall("Recall by a card's age", "flips since shown", "recall_by_age"),
         *recall("Recall by the cards shown", "shown, still on table", "recall_by_shown"),
         *_present_fates(names, [each["useful_cards"] for each in entrants]),
     ]
+
+
+def _study_differences(result: Entry, names: Sequence[str]) -> list[Block]:
+    if not result.get("differences"):  # The first release kept none.
+        return []
+    rewards = [each["mean_reward"] for each in result["entrants"]]
+    ranked = sorted(range(len(names)), key=rewards.__getitem__, reverse=True)
+
+    def reward(gaps: Entry) -> str:
+        return with_interval(gaps, "mean_reward", signed)
+
+    columns = {
+        "wins, in points [95%]": lambda gaps: with_interval(gaps, "win_rate", blocks.in_points),
+        "reward [95%]": reward,
+    }
+    return Differences(result["differences"], names, ranked, lambda _: "mean_reward").blocks(
+        columns,
+        lambda pair: f"{reward(pair.gaps)} in reward",
+        ("mean_reward", "difference in mean reward"),
+    )
 
 
 def _present_fates(names: list[str], shares: list[dict[str, Any]]) -> list[Block]:

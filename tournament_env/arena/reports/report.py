@@ -18,6 +18,7 @@ section { overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; white-space: nowrap;
   font-size: .9rem; border-bottom: 1px solid #ddd; }
+.prose td + td { white-space: normal; }
 p { color: #555; margin: .5rem 0; }
 img { max-width: 100%; }
 """
@@ -30,9 +31,8 @@ def _element(tag: str, text: str) -> str:
 def _table(table: Table) -> str:
     rows = [("th", table.columns), *(("td", row) for row in table.rows)]
     lines = (f"<tr>{''.join(_element(tag, cell) for cell in row)}</tr>" for tag, row in rows)
-    return "\n".join(
-        ["<table>", *lines, "</table>", *(_element("p", note) for note in table.notes)]
-    )
+    start = '<table class="prose">' if table.is_prose else "<table>"
+    return "\n".join([start, *lines, "</table>", *(_element("p", note) for note in table.notes)])
 
 
 def _picture(plot: Plot) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tournament_env.arena.replays.decisions import Witnessed, frame_or_file
 from tournament_env.arena.replays.replay import Replay
+from tournament_env.arena.reports import terms
 from tournament_env.arena.reports.blocks import Block, Table
 from tournament_env.arena.reports.export import write_rows
 from tournament_env.arena.reports.kinds import KINDS
@@ -103,12 +104,13 @@ class Result(dict[str, Any]):
         write_text(path, page(self, self._blocks()))
 
     def _blocks(self) -> list[Block]:
-        return KINDS[self["kind"]](self)
+        return [*KINDS[self["kind"]](self), *terms.terms_of(self["kind"])]
 
     def __str__(self) -> str:
         from tournament_env.arena.reports.text import as_text
 
-        return "\n\n".join(as_text(block) for block in self._blocks() if isinstance(block, Table))
+        blocks = self._blocks() if self["kind"] in terms.PRINTED else KINDS[self["kind"]](self)
+        return "\n\n".join(as_text(block) for block in blocks if isinstance(block, Table))
 
     def _repr_html_(self) -> str:
         from tournament_env.arena.reports.report import fragment

@@ -11,10 +11,12 @@ from rich.text import Text
 from tournament_env.arena.reports.blocks import Table, printable
 
 _LEFT_TO_RIGHT = "\u200e"  # This mark has no width.
+_PROSE_WIDTH = 100
 
 
 def as_text(table: Table, width: int = sys.maxsize) -> str:
     """Nothing is cut, coloured or read as markup. Cells wrap only to fit a given `width`."""
+    width = min(width, _PROSE_WIDTH) if table.is_prose else width
     columns = (rich.table.Column(overflow="fold") for _ in table.columns)
     grid = rich.table.Table.grid(*columns, padding=(0, 2, 0, 0))
     for row in (table.columns, *table.rows):

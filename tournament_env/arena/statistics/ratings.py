@@ -20,24 +20,35 @@ REFITS = 1000
 LINK_SHARE = 0.001
 # Each side of a rated pair is granted this many wins, which keeps a short match's fit steady.
 PRIOR_WINS = 0.5
+_NO_RATING: dict[str, Any] = {"rating": None, "rating_ci": None}
 
 
-def ratings(ahead: np.ndarray) -> list[dict[str, Any]]:
-    """Each agent's `rating`, `rating_ci` and `unrated`. The ratings have a mean of 0.
+class Ratings:
+    """`ahead[group, i, j]` is how often agent i finished ahead of j in a group of deals."""
 
-    `ahead[group, i, j]` is how often i finished ahead of j in a group of deals.
-    """
-    wins = ahead.sum(axis=0)
-    rated = _largest_linked_group(wins)
-    estimates = _estimates(ahead[:, rated][:, :, rated]) if rated else []
-    # With nobody rated, an agent is set against all the others.
-    leads = (wins - wins.T)[:, rated or slice(None)].sum(axis=1)
-    return [
-        estimates[rated.index(agent)].named("rating") | {"unrated": None}
-        if agent in rated
-        else {"rating": None, "rating_ci": None, "unrated": _side(lead)}
-        for agent, lead in enumerate(leads)
-    ]
+    def __init__(self, ahead: np.ndarray) -> None:
+        wins = ahead.sum(axis=0)
+        rated = _largest_linked_group(wins)
+        estimates = _estimates(ahead[:, rated][:, :, rated]) if rated else []
+        self._estimates = dict(zip(rated, estimates, strict=True))
+        # With nobody rated, an agent is set against all the others.
+        self._leads = (wins - wins.T)[:, rated or slice(None)].sum(axis=1)
+
+    def of_each(self) -> list[dict[str, Any]]:
+        """Each agent's `rating`, `rating_ci` and `unrated`. The ratings have a mean of 0."""
+        return [
+            self._estimates[agent].named("rating") | {"unrated": None}
+            if agent in self._estimates
+            else _NO_RATING | {"unrated": _side(lead)}
+            for agent, lead in enumerate(self._leads)
+        ]
+
+    def difference(self, first: int, second: int) -> dict[str, Any]:
+        """Both ratings come from the same refits, so their difference is paired."""
+        if not {first, second} <= self._estimates.keys():
+            return dict(_NO_RATING)
+        one, other = self._estimates[first], self._estimates[second]
+        return Estimate(one.value - other.value, one.draws - other.draws).named("rating")
 
 
 def _side(lead: float) -> str:
