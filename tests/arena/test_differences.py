@@ -58,7 +58,7 @@ def test_crossplay_pairs_its_ratings_and_its_matches(seats):
     rated, unrated, _ = result["differences"]
     assert rated["rating"] == pytest.approx(entrants[0]["rating"] - entrants[1]["rating"])
     assert rated["rating_ci"][0] < rated["rating"] < rated["rating_ci"][1] < 0
-    assert unrated["rating"] is None
+    assert (unrated["rating"] is None) == (entrants[2]["rating"] is None) == (seats == 2)
     assert "saboteur is better than all the others. It leads greedy@last:6 by +" in str(result)
 
 
