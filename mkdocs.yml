@@ -26,6 +26,7 @@ nav:
       - training.md
       - replays.md
       - play.md
+      - data.md
       - libraries.md
       - limits.md
   - Results:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tournament_env.arena.contests.evaluate import evaluate
     from tournament_env.arena.contests.regret import regret
     from tournament_env.arena.contests.study import study
+    from tournament_env.arena.fitting.fit import fit
     from tournament_env.arena.replays.replay import Replay
     from tournament_env.engine.check import check_game
 
@@ -42,6 +43,7 @@ __all__ = [
     "cup",
     "env",
     "evaluate",
+    "fit",
     "make_agent",
     "register",
     "regret",
@@ -60,6 +62,7 @@ _ON_FIRST_USE = {
     "cup": "arena.contests.cup",
     "study": "arena.contests.study",
     "benchmark": "arena.contests.benchmark",
+    "fit": "arena.fitting.fit",
     "regret": "arena.contests.regret",
 }
 

@@ -15,9 +15,10 @@ from nbclient import NotebookClient
 
 import tournament_env as te
 from tournament_env.arena.contests import crossplay, match, study
+from tournament_env.arena.fitting import evidence, fit
 from tournament_env.arena.jobs import executor
+from tournament_env.arena.replays import decisions, replay
 from tournament_env.arena.replays import pictures as replay_pictures
-from tournament_env.arena.replays import replay
 from tournament_env.arena.reports import rows
 from tournament_env.cli.main import app
 from tournament_env.engine import check, games, records, threads
@@ -100,6 +101,7 @@ def test_the_stated_limits_are_those_of_the_code():
         *(board.MAX_TARGETS, recipe.MAX_BYTES, recipe.MAX_ROLLOUT, recipe.MAX_SNAPSHOTS),
         *(recipe.MAX_POOL_AGENTS, seeds.MAX_SEEDS, trained.MAX_WEIGHTS_BYTES),
         *(replay.MAX_BYTES, replay.MAX_STEPS, replay_pictures.MAX_FRAMES),
+        *(decisions.MAX_ROWS_IN_FRAME, fit.MAX_GAMES, evidence.MAX_FLIPS),
         *(recipe.MAX_SETTINGS, records.MAX_ROLES - 1, solution_cache.MAX_BYTES, check.MAX_GAMES),
         *(table.MAX_CELLS, table.CARD_CODES - 1, table.MAX_PLAYERS, table.MAX_FACE_UP),
         *(variant.MAX_CHOICES, layout.MAX_SIZE, variant.MAX_VALUE),

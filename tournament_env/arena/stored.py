@@ -54,7 +54,7 @@ def game_of(layout: Layout) -> dict[str, Any]:
 def origin(result: Mapping[str, Any]) -> dict[str, Any]:
     """What it takes to make a result again, besides its agents, as numbers and text."""
     keys = ("format_version", "package_version", "env", "options", "seed", "deals")
-    values = {key: result[key] for key in keys}
+    values = {key: result[key] for key in keys if key in result}
     if "game" in result:  # Beside the rows, `game` is a game's number.
         values["game_source"] = result["game"]
     return {

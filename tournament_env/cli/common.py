@@ -30,6 +30,10 @@ TaskName = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+TrustedGames = Annotated[
+    list[str] | None,
+    typer.Option("--trust", metavar="MODULE", help="The module of a game that is not ours."),
+]
 Players = Annotated[int | None, _option("2, 3 or 4, which is the default.")]
 Rows = Annotated[int | None, _option("dragons: the rows that each player builds.")]
 Colours = Annotated[int | None, _option("dragons: the colours in the deck.")]
@@ -119,6 +123,12 @@ def check_writable(path: Path) -> None:
     folder = next(each for each in path.absolute().parents if each.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise ValueError(f"Cannot write {path}. Name a file in a folder that you can write to.")
+
+
+def check_report(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"A report is a web page. End the name {path} with .html.")
+    check_writable(path)
 
 
 def unused(path: Path) -> Path:

@@ -23,10 +23,7 @@ def command(
     view: Annotated[
         str, typer.Option(help="public, truth, or a seat such as player_0.")
     ] = "public",
-    trust: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MODULE", help="The module of a game that is not ours."),
-    ] = None,
+    trust: common.TrustedGames = None,
 ) -> None:
     """Step through a saved game, or turn it into a GIF, a web page or a table."""
     from tournament_env.arena.replays.replay import Replay

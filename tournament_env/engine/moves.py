@@ -1,5 +1,6 @@
-"""One decision of a single game, told in words."""
+"""One decision of a single game, and its line in a history."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,19 +8,29 @@ import numpy as np
 from tournament_env.engine.events import Events
 from tournament_env.engine.games import Games
 
-_HOW_MANY = ("", "", "both ", "all three ", "all four ", "all five ")
+HOW_MANY = ("", "", "both ", "all three ", "all four ", "all five ")
 
 
 @dataclass(frozen=True)
 class Move:
-    """One decision, and what everyone saw come of it."""
+    """A decision between two positions, which are copies that nothing changes."""
 
-    action: str
-    card: str | None  # The face that was flipped.
-    text: str
-    event: Events
+    before: Games
     number: int  # Of the action.
-    before: Games  # The position in which it was made.
+    after: Games
+
+    @functools.cached_property
+    def event(self) -> Events:
+        return self.after.last_event()
+
+    @functools.cached_property
+    def action(self) -> str:
+        return self.before.action_name(0, self.number)
+
+    @property
+    def card(self) -> str | None:
+        """The face that was flipped."""
+        return self.after.layout.faces[self.event.card - 1] if self.event.card else None
 
     @property
     def seat(self) -> int:
@@ -33,31 +44,41 @@ class Move:
     def is_public(self) -> bool:
         return not self.action.startswith("forget ")
 
+    @functools.cached_property
+    def changes(self) -> list[list[int]]:
+        """The cells whose cards were turned back, those taken, and those laid."""
+        return [np.flatnonzero(each).tolist() for each in self.after.changes(self.after.all_rows)]
 
-def move_between(before: Games, after: Games, action: int) -> Move:
-    """The decision that led from one position to the next."""
-    layout, event, name = after.layout, after.last_event(), before.action_name(0, action)
-    turned_back, taken, laid = (np.flatnonzero(each) for each in after.changes(after.all_rows))
-    card = layout.faces[event.card - 1] if event.card else None
-    outcomes = []
-    if event.attacked:
-        outcomes.append(f"player_{event.victim} {layout.game.text.attacked}")
-    elif event.taken:
-        outcomes.append(f"{_HOW_MANY[len(taken)]}taken")
-    elif event.turned_back:
-        outcomes.append(f"{_HOW_MANY[len(turned_back)]}turned back")
-    if len(laid) == layout.cells:
-        outcomes.append("a fresh deal")
-    elif len(laid):
-        hint = layout.variant.hint
-        what = f"{hint.name} returns to" if hint else "cards are laid on"
-        outcomes.append(f"{what} {', '.join(map(str, laid))}")
-    outcomes += ["the clock has run out"] * int(after.timeouts(0))
-    is_placed, is_out = after.places(0) > before.places(0), after.are_out(0) > before.are_out(0)
-    for seat in range(layout.players):
-        if is_placed[seat]:
-            outcomes.append(f"player_{seat} takes place {after.places(0)[seat]}")
-        elif is_out[seat]:
-            outcomes.append(f"player_{seat} is out")
-    said = f"player_{event.seat}: {name}" + (f", {card}" if card else "")
-    return Move(name, card, "; ".join([said, *outcomes]) + ".", event, action, before)
+    @property
+    def leavers(self) -> dict[int, int]:
+        """The seats that this decision placed or put out, with their places. Out is place 0."""
+        places, were = self.after.places(0), self.before.places(0)
+        has_left = (places > were) | (self.after.are_out(0) > self.before.are_out(0))
+        return {seat: int(places[seat]) for seat in np.flatnonzero(has_left).tolist()}
+
+    @property
+    def text(self) -> str:
+        layout, event, (turned_back, taken, laid) = self.after.layout, self.event, self.changes
+        outcomes = []
+        if event.attacked:
+            outcomes.append(f"player_{event.victim} {layout.game.text.attacked}")
+        elif event.taken:
+            outcomes.append(f"{HOW_MANY[len(taken)]}taken")
+        elif event.turned_back:
+            outcomes.append(f"{HOW_MANY[len(turned_back)]}turned back")
+        if len(laid) == layout.cells:
+            outcomes.append("a fresh deal")
+        elif laid:
+            hint = layout.variant.hint
+            what = f"{hint.name} returns to" if hint else "cards are laid on"
+            outcomes.append(f"{what} {', '.join(map(str, laid))}")
+        outcomes += ["the clock has run out"] * int(self.after.timeouts(0))
+        for seat, place in self.leavers.items():
+            outcomes.append(f"player_{seat} {f'takes place {place}' if place else 'is out'}")
+        said = f"player_{event.seat}: {self.action}" + (f", {self.card}" if self.card else "")
+        return "; ".join([said, *outcomes]) + "."
+
+
+def move_between(before: Games, now: Games, action: int) -> Move:
+    """The decision that led from a copy of a position to a game that goes on."""
+    return Move(before, action, now.holding(now.records))

@@ -17,6 +17,7 @@ from tournament_env.kit.memories.spec import Kind, parse_memories
 from tournament_env.policies.names import MAX_NAME
 from tournament_env.support.checks import whole_number
 
+PERSON = "you"  # The name of a person at the table.
 MAX_STEPS = 50_000
 MAX_SECONDS = 1_000_000
 

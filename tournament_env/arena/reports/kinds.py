@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tournament_env.arena.reports.blocks import Block, Entry
 from tournament_env.arena.reports.crossplay import present_crossplay
 from tournament_env.arena.reports.cup import present_cup
+from tournament_env.arena.reports.fit import present_fit
 from tournament_env.arena.reports.matches import present_compare, present_evaluate
 from tournament_env.arena.reports.memory import present_benchmark, present_study
 from tournament_env.arena.reports.regret import present_regret
@@ -16,5 +17,6 @@ KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "cup": present_cup,
     "study": present_study,
     "benchmark": present_benchmark,
+    "fit": present_fit,
     "regret": present_regret,
 }

@@ -130,11 +130,11 @@ def _check_files(report: Path | None, replay: Path | None, *tables: Path | None)
     """Before the games, so that a slip costs no work."""
     from tournament_env.arena.replays.replay import check_replay_file
 
-    if report is not None and report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"A report is a web page. End the name {report} with .html.")
+    if report is not None:
+        common.check_report(report)
     for path in filter(None, tables):
         check_table_file(path)
     if replay is not None:
         check_replay_file(replay)
-    for path in filter(None, (report, replay, *tables)):
+    for path in filter(None, (replay, *tables)):
         common.check_writable(path)
