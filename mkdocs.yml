@@ -23,6 +23,7 @@ nav:
   - Using it:
       - api.md
       - arena.md
+      - scorecard.md
       - training.md
       - replays.md
       - play.md

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tournament_env.arena.fitting.fit import fit
     from tournament_env.arena.replays.replay import Replay
     from tournament_env.engine.check import check_game
+    from tournament_env.learn.scorecard import scorecard
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "register",
     "regret",
     "sb3_env",
+    "scorecard",
     "solve",
     "study",
     "tasks",
@@ -64,6 +66,7 @@ _ON_FIRST_USE = {
     "benchmark": "arena.contests.benchmark",
     "fit": "arena.fitting.fit",
     "regret": "arena.contests.regret",
+    "scorecard": "learn.scorecard",
 }
 
 

@@ -6,6 +6,8 @@ import tournament_env as te
 from tournament_env.games.maze import features as maze
 from tournament_env.kit.features import ATTACKED, ONE, PER_SEAT, OfFace
 from tournament_env.policies.encoder import Encoder
+from tournament_env.policies.rows import Cue
+from tournament_env.policies.settings import NetworkConfig
 
 
 def features_of(env):
@@ -130,3 +132,31 @@ def test_the_encoder_refuses_what_no_env_gives(spoil, message):
     layout, observations, masks = positions("dragons", steps=5)
     with pytest.raises(ValueError, match=message):
         Encoder(layout)(*spoil(observations, masks))
+
+
+def cues_after_flips(flips, forbid="", **options):
+    """Of the seat to move, after flips of cards that nobody can use yet."""
+    env = begin("dragons", **options)
+    idle = [c for c, face in enumerate(env.unwrapped.table()) if "champion" not in face]
+    for cell in idle[:flips]:
+        env.step(cell)
+    seen, layout = env.last()[0], env.unwrapped.layout
+    observations, masks = seen["observation"][None], seen["action_mask"][None]
+    if forbid:
+        twin = Encoder(layout, NetworkConfig(forbid=forbid))
+        allowed = twin.masks_of(twin(observations, masks))
+        assert allowed.sum() < masks.sum()
+        masks = allowed
+    encoder = Encoder(layout, NetworkConfig(features="extended"))
+    public = encoder.split(encoder(observations, masks)[0]).public
+    assert np.array_equal(public[: -len(Cue)], features_of(env).public)
+    return public[-len(Cue) :] / ONE
+
+
+def test_the_cues_tell_memories_and_limits_on_passes_apart():
+    assert cues_after_flips(24)[Cue.KNOWN] == 1
+    assert cues_after_flips(24, memory="last:6")[Cue.KNOWN] == 0.25
+    assert cues_after_flips(24, memory="decay:9")[Cue.GAPS] > 0 >= cues_after_flips(24)[Cue.GAPS]
+    assert cues_after_flips(24, max_passes=0)[Cue.MAY_NOT_PASS] == 1
+    assert cues_after_flips(24)[Cue.MAY_NOT_PASS] == 0
+    assert cues_after_flips(24, "attacks")[Cue.MAY_NOT_PASS] == 0

@@ -122,3 +122,18 @@ def test_bad_settings_are_named_before_anything_is_written(changes, message, tmp
     with pytest.raises(ValueError, match=message):
         train(recipe(), tmp_path / "run", **changes)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_may_begin_with_the_weights_of_another_tasks_agent(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    train(tiny("egg"), first)
+    recipe = tiny(start={"agent": first, "task": "egg"}, seed=1, ppo={"learning_rate": 0})
+    with pytest.raises(ValueError, match="width = 8"):
+        train(recipe, second, network={"width": 16})
+    with pytest.raises(ValueError, match="has no weights"):
+        train(recipe, second, start={"agent": "expert"})
+    assert not second.exists()
+    train(recipe, second)
+    assert weights_of(second) == weights_of(first)
+    first.rename(tmp_path / "gone")
+    assert train(recipe, second, resume=True, steps=2 * recipe.steps)["finished"]

@@ -197,3 +197,13 @@ def test_a_mixture_has_every_combination_once():
     assert len(found) == len(set(found)) == 8
     assert {(4, None, "perfect"), (2, 0, "last:8")} < set(found)
     assert all(layout.options["fires"] == 2 for layout in recipe.layouts)
+
+
+def test_extra_settings_follow_the_combinations_and_may_have_a_memory():
+    extra = [{"Players": 2, "fires": 1, "MEMORY": "LAST:8"}, {}]
+    recipe = load_recipe("demo").replace(mixture={"players": [3], "extra": extra})
+    found = [(x.players, x.options.get("fires"), memory) for x, memory in recipe.settings]
+    assert found == [(3, None, "perfect"), (2, 1, "last:8"), (4, None, "perfect")]
+    for setting, message in [({"fire": 1}, "fires"), ({"memory": 8}, "memory")]:
+        with pytest.raises(ValueError, match=message):
+            recipe.replace(mixture={"extra": [setting]})

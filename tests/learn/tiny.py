@@ -31,7 +31,13 @@ VARIANTS = [(task, options) for task in te.TASKS for options in find_game(task).
 
 
 def tiny(name="dragons", **changes):
-    return load_recipe(name).replace(**TINY).replace(**changes)
+    """A large mixture is cut to fit the few games, and weights of another width are left out."""
+    recipe = load_recipe(name).replace(start={"agent": "", "task": ""})
+    mixture = recipe.mixture
+    if mixture.size > TINY["ppo"]["games"]:
+        cut = {"memories": mixture.memories[-1:], "extra": mixture.extra[-1:]}
+        recipe = recipe.replace(mixture=cut)
+    return recipe.replace(**TINY).replace(**changes)
 
 
 def learner_for(recipe):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tournament_env.learn.folder import CHECKPOINT, RECIPE, SUMMARY, read_summary, require_free
-from tournament_env.learn.opponents import Opponents, load_opponents
+from tournament_env.learn.opponents import Opponents, load_opponents, load_start
 from tournament_env.learn.recipe import Recipe, read_recipe
-from tournament_env.policies.trained import DESCRIPTION
+from tournament_env.policies.trained import DESCRIPTION, TrainedAgent
 from tournament_env.support.checks import flag
 from tournament_env.support.extras import require_extra
 
@@ -25,6 +25,7 @@ class Plan:
     folder: Path
     may_resume: bool
     opponents: list[Opponents]
+    start: TrainedAgent | None = None  # A run that has a checkpoint no longer needs it.
 
     def check_folder(self) -> None:
         _check_folder(self.recipe, self.folder, self.may_resume)
@@ -68,7 +69,8 @@ def make_plan(
         key = given.lower()
         is_table = isinstance(value, dict)
         settled[key] = {n.lower(): now[key].get(n.lower()) for n in value} if is_table else now[key]
-    return Plan(recipe, settled, folder, resumes, opponents or load_opponents(recipe))
+    start = None if (folder / CHECKPOINT).exists() else load_start(recipe)
+    return Plan(recipe, settled, folder, resumes, opponents or load_opponents(recipe), start)
 
 
 def _check_folder(recipe: Recipe, folder: Path, resumes: bool) -> None:

@@ -28,8 +28,9 @@ from tournament_env.policies.compiled_network import CompiledNetwork
 from tournament_env.policies.encoder import Encoder
 from tournament_env.policies.names import make_agent
 from tournament_env.policies.network import FaceNetwork
-from tournament_env.policies.network_agent import CoreStates
+from tournament_env.policies.network_agent import CoreStates, tensors_of
 from tournament_env.policies.rows import UNKNOWN
+from tournament_env.policies.trained import TrainedAgent
 
 Array = np.ndarray
 
@@ -69,14 +70,22 @@ class Turns(NamedTuple):
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, opponents: Sequence[Opponents], helper: Helper) -> None:
-        """The first weights are drawn from torch's generator, which the caller has seeded."""
+    def __init__(
+        self,
+        recipe: Recipe,
+        opponents: Sequence[Opponents],
+        helper: Helper,
+        start: TrainedAgent | None = None,
+    ) -> None:
+        """The first weights are `start`'s, or else drawn from torch's generator."""
         self.recipe, self.config, self._helper = recipe, recipe.ppo, helper
         self.device = torch.device(recipe.device)
         self.decisions, self.env_seconds = 0, 0.0
         self._random = np.random.default_rng(recipe.seed)
 
         self.network = FaceNetwork(recipe.layout, recipe.network, recipe.layouts).to(self.device)
+        if start is not None:
+            _copy_weights(start, self.network)
         self.snapshots = Snapshots(recipe.pool, self.network)
         self.optimiser = Optimiser(self.network.parameters())
         is_compiled = self.device.type == "cpu" and not recipe.network.core
@@ -253,6 +262,18 @@ class Learner:
         work = functools.partial(loss.compiled_backward, self.compiled, self.rollout, weight, batch)
         *means, errors = zip(*self._helper.halve(work, slice(0, len(batch.indices))), strict=True)
         return loss.Measures._make([*map(sum, means), max(errors)])
+
+
+def _copy_weights(start: TrainedAgent, network: FaceNetwork) -> None:
+    try:
+        network.load_state_dict(tensors_of(start.weights))
+    except RuntimeError:
+        config = start.description.network
+        raise ValueError(
+            "The weights of start.agent do not fit this recipe's network. Give [network] the same "
+            f"settings: width = {config.width}, features = {config.features!r} and "
+            f"core = {config.core!r}. With generic features or a core, the game must be the same."
+        ) from None
 
 
 def _summarise_update(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 import tomllib
 from collections.abc import Iterable
@@ -92,16 +93,34 @@ class TeacherConfig:
 
 
 @dataclass(frozen=True)
+class StartConfig:
+    """A recipe's `[start]`: a trained agent whose weights the run begins with."""
+
+    agent: str = ""
+    task: str = ""  # The one that the agent was trained for, if that is not the recipe's.
+
+    def __post_init__(self) -> None:
+        if self.task and not self.agent:
+            raise ValueError("start.task is the task of start.agent, which names nobody.")
+
+
+@dataclass(frozen=True)
 class MixtureConfig:
-    """A recipe's `[mixture]`. Every combination of the three lists gets an equal share of games."""
+    """A recipe's `[mixture]`. Each setting gets an equal share of the games.
+
+    The settings are every combination of the first three lists, and then those of `extra`, each of
+    which is a table of options that may have a `memory` too.
+    """
 
     players: list[int] = field(default_factory=list, metadata={"limits": (2, MAX_PLAYERS)})
     memories: list[str] = field(default_factory=list)
     options: list[dict[str, Any]] = field(default_factory=list)
+    extra: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "memories", [parse_memory(each).text for each in self.memories])
         object.__setattr__(self, "options", [lower_keys(each) for each in self.options])
+        object.__setattr__(self, "extra", [lower_keys(each) for each in self.extra])
         if self.size > MAX_SETTINGS:
             raise ValueError(
                 f"The mixture has {self.size:,} combinations, past the limit of {MAX_SETTINGS}."
@@ -109,7 +128,8 @@ class MixtureConfig:
 
     @property
     def size(self) -> int:
-        return (len(self.players) or 1) * (len(self.memories) or 1) * (len(self.options) or 1)
+        lists = self.players, self.memories, self.options
+        return math.prod(len(each) or 1 for each in lists) + len(self.extra)
 
 
 @dataclass(frozen=True)
@@ -144,6 +164,7 @@ class Recipe:
     ppo: PPOConfig = field(default_factory=PPOConfig)
     pool: PoolConfig = field(default_factory=PoolConfig)
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
+    start: StartConfig = field(default_factory=StartConfig)
     validation: ValidationConfig = field(default_factory=ValidationConfig)
 
     def __post_init__(self) -> None:
@@ -159,8 +180,9 @@ class Recipe:
         # A file is held as its text, so that the recipe stands alone.
         settled = _settled(game, self.options, {})
         variants = [_settled(game, each, settled) for each in self.mixture.options]
+        extra = [_settled_setting(game, each, settled) for each in self.mixture.extra]
         settle("options", settled)
-        settle("mixture", dataclasses.replace(self.mixture, options=variants))
+        settle("mixture", dataclasses.replace(self.mixture, options=variants, extra=extra))
         self._check_mixture()
         self._check_core()
 
@@ -187,16 +209,28 @@ class Recipe:
             )
 
     @functools.cached_property
-    def layouts(self) -> list[Layout]:
-        """Those of the mixture, with the most players first."""
+    def settings(self) -> list[Setting]:
+        """Those of the mixture, with the most players first and the extra ones last."""
+        mixture = self.mixture
         counts: list[dict[str, Any]] = [
-            {"players": each} for each in sorted(self.mixture.players, reverse=True)
+            {"players": each} for each in sorted(mixture.players, reverse=True)
         ]
-        return [
+        layouts = [
             Layout(self.task, **self.options | count | options)
             for count in counts or [{}]
-            for options in self.mixture.options or [{}]
+            for options in mixture.options or [{}]
         ]
+        memories = mixture.memories or [self.memory]
+        settings = [Setting(layout, memory) for layout in layouts for memory in memories]
+        for each in mixture.extra:
+            options = self.options | each
+            memory = options.pop("memory", self.memory)
+            settings.append(Setting(Layout(self.task, **options), memory))
+        return settings
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [setting.layout for setting in self.settings]
 
     @property
     def layout(self) -> Layout:
@@ -204,9 +238,9 @@ class Recipe:
         return self.layouts[0]
 
     @property
-    def settings(self) -> list[Setting]:
-        memories = self.mixture.memories or [self.memory]
-        return [Setting(layout, memory) for layout in self.layouts for memory in memories]
+    def mixes_memories(self) -> bool:
+        """If so, an opponent whose name gives no memory has that of its game's setting."""
+        return bool(self.mixture.memories) or any("memory" in each for each in self.mixture.extra)
 
     @property
     def opponent_names(self) -> list[str]:
@@ -214,9 +248,10 @@ class Recipe:
 
     def outside_names(self) -> list[str]:
         """Every string in it that may be `module:attribute`."""
-        names = [self.task, self.network.core]
-        names += [parse_memory(each).model for each in (self.memory, *self.mixture.memories)]
-        for opponent in (*self.opponent_names, *self.pool.agents):
+        names = [self.task, self.start.task, self.network.core]
+        memories = self.memory, *(setting.memory for setting in self.settings)
+        names += [parse_memory(each).model for each in memories]
+        for opponent in (*self.opponent_names, *self.pool.agents, self.start.agent):
             names += code_named_by(opponent)
         return names
 
@@ -251,6 +286,13 @@ def _settled(game: Game, options: dict[str, Any], others: dict[str, Any]) -> dic
     understood = Layout(game, **others | options).options
     settled = {name: understood.get(name, value) for name, value in options.items()}
     return {name: value for name, value in settled.items() if value is not None}
+
+
+def _settled_setting(game: Game, setting: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    options = {name: value for name, value in setting.items() if name != "memory"}
+    _check_option_names(game, options)
+    memory = {"memory": parse_memory(setting["memory"]).text} if "memory" in setting else {}
+    return _settled(game, options, others) | memory
 
 
 def _name_of(game: Game) -> str:
@@ -323,5 +365,6 @@ def _find_files(table: dict[str, Any], names: set[str], folder: Path) -> None:
     table["options"] = found(table.get("options", {}))
     if isinstance(table.get("mixture"), dict):
         mixture = table["mixture"] = lower_keys(table["mixture"])
-        if isinstance(mixture.get("options"), list):
-            mixture["options"] = list(map(found, mixture["options"]))
+        for key in ("options", "extra"):
+            if isinstance(mixture.get(key), list):
+                mixture[key] = list(map(found, mixture[key]))

@@ -71,7 +71,7 @@ class Trainer:
             # Whatever can be refused is refused here, before anything is written.
             text = self.recipe.to_toml()
             with self._isolated(0):
-                self.learner = Learner(self.recipe, self.plan.opponents, helper)
+                self.learner = Learner(self.recipe, self.plan.opponents, helper, self.plan.start)
                 self.learner.deal()
                 check_footprint(self.learner)
             with locked(self.folder):

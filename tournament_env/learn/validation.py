@@ -22,7 +22,7 @@ def validate(agent: TrainedAgent, plan: Plan) -> list[dict[str, Any]]:
     recipe, layout = plan.recipe, plan.recipe.layout
     tables: dict[str, list[Any]] = {bot: [bot] for bot in layout.game.bot_names if bot != "random"}
     fixed = plan.opponents[0].fixed
-    if not recipe.mixture.memories:  # In a mixture of memories they have no one memory.
+    if not recipe.mixes_memories:  # In a mixture of memories they have no one memory.
         tables.setdefault(", ".join(recipe.opponent_names), fixed)
     rows = []
     for name, rivals in tables.items():

@@ -13,7 +13,7 @@ from tournament_env.kit.features import CHOICE_COLUMNS, FACE_COLUMNS, SEAT_COLUM
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.table import MAX_PLAYERS
 from tournament_env.policies.generic import public_columns
-from tournament_env.policies.rows import COPIES, VECTOR, OfAnyFace, encode, encode_generic
+from tournament_env.policies.rows import COPIES, VECTOR, Cue, OfAnyFace, encode, encode_generic
 from tournament_env.policies.settings import Forbid, NetworkConfig
 from tournament_env.support.checks import PLAIN
 
@@ -62,12 +62,13 @@ class Encoder:
         faces, has_hint = max(len(peer.faces) for peer in peers), bool(layout.variant.hint)
         self.groups, self.cells = 1 + faces + has_hint, max(peer.cells for peer in peers)
         self.choices = max(peer.num_actions - 2 * peer.cells for peer in peers)
+        self._cues = len(Cue) * (config.features == "extended" and not self.is_generic)
         self._tables: tuple[np.ndarray, ...] = ()
         if self.is_generic:
             table, public = public_columns(layout, peers)
             self._tables, self.face_columns = (table,), int(OfAnyFace.IDENTITY + faces)
         else:
-            public = TABLE_COLUMNS + MAX_PLAYERS * SEAT_COLUMNS
+            public = TABLE_COLUMNS + MAX_PLAYERS * SEAT_COLUMNS + self._cues
             self.face_columns = int(FACE_COLUMNS)
         self.summary_size = public + (COPIES + 1) * self.face_columns + 1
         self._lay_out(public)
@@ -102,6 +103,7 @@ class Encoder:
             "choice_count": self.choices,
             "face_columns": self.face_columns,
             "public_columns": public,
+            "cues": self._parts["public"][0] + public - self._cues if self._cues else 0,
             "by_cell": self.by_cell,
             "forbid": Forbid[forbid.upper()] if forbid else 0,
             "max_progress": layout.variant.max_progress,

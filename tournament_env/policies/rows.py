@@ -20,8 +20,9 @@ from tournament_env.kit.features import (
     TABLE_COLUMNS,
     Described,
     OfFace,
+    fixed,
 )
-from tournament_env.kit.observation import Cards, read_cards
+from tournament_env.kit.observation import FULL_CLOCK, Cards, read_cards
 from tournament_env.kit.table import HOLE, MAX_PLAYERS, Decision
 from tournament_env.policies.settings import Forbid
 
@@ -38,6 +39,17 @@ class OfAnyFace(IntEnum):
     USABLE = 4
     FACE_UP = 5
     IDENTITY = 6  # One column for each face.
+
+
+class Cue(IntEnum):
+    """Public columns from which a network can tell its memory, and whether it may pass."""
+
+    KNOWN = 0  # The number of known cards.
+    FEW_KNOWN = 1  # The same, on a finer scale.
+    OLDEST = 2  # The age of the oldest of them.
+    GAPS = 3  # The flips since then that have left no known card.
+    ELAPSED = 4  # Decisions so far, for each card of the deck.
+    MAY_NOT_PASS = 5
 
 
 def encode(
@@ -67,6 +79,8 @@ def encode(
         leader_now = OfFace.SEATS.value + out.leader * PER_SEAT
         for card in range(1, setup.faces + 1):
             out.faces[card, OfFace.SERVES_LEADER.value] = out.faces[card, leader_now]
+        if at.cues:
+            write_cues(seen, setup, at, out.faces, row)
         if at.forbid and seen.decision == Decision.FLIP:
             restrain(seen, setup, out, at.forbid, part(row, at.legal, setup.cells))
         count_groups(at, row)
@@ -140,6 +154,24 @@ def write_common_columns(seen: Cards, setup: Record, at: Record, faces: Array) -
     for face in range(setup.faces):
         scarcity = np.float32(ONE) / np.float32(max(seen.remaining[face], 1))
         faces[1 + face, OfFace.SCARCITY.value] = np.int8(scarcity)
+
+
+@jitable
+def write_cues(seen: Cards, setup: Record, at: Record, faces: Array, row: Array) -> None:
+    known = oldest = barred = 0
+    face_down, legal = part(row, at.face_down, setup.cells), part(row, at.legal, setup.cells)
+    for cell in range(setup.cells):
+        known += seen.seen[cell]
+        oldest = max(oldest, seen.age[cell])
+        if face_down[cell] and not legal[cell] and seen.decision == Decision.FLIP:
+            # A mask on attacks bars hostile cards alone, and must not look like a limit on passes.
+            barred |= faces[seen.cards[cell], OfFace.HOSTILE.value] == 0
+    cues, elapsed = part(row, at.cues, Cue.MAY_NOT_PASS + 1), seen.clock / FULL_CLOCK
+    cues[Cue.KNOWN.value], cues[Cue.FEW_KNOWN.value] = fixed(known / 24), fixed(min(known / 8, 2))
+    cues[Cue.OLDEST.value] = fixed(oldest / 48)
+    cues[Cue.GAPS.value] = fixed(min((oldest - known) / 16, 2))
+    cues[Cue.ELAPSED.value] = fixed(min(elapsed * setup.max_steps / (2 * setup.cells), 2))
+    cues[Cue.MAY_NOT_PASS.value] = ONE * barred
 
 
 @jitable

@@ -16,7 +16,8 @@ from tournament_env.support.files import path_of
 from tournament_env.support.imports import REFERENCE
 
 CORES = ("cells", "gru", "attention")
-FEATURES = ("auto", "generic")  # "auto" is the game's hand-written ones, if it has any.
+# "auto" is the game's hand-written ones, if it has any. "extended" adds `rows.Cue` to those.
+FEATURES = ("auto", "extended", "generic")
 Settings = TypeVar("Settings")
 
 

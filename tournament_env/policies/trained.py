@@ -99,6 +99,7 @@ class TrainedAgent:
 
     description: Description
     weights: dict[str, np.ndarray]
+    folder: Path | None = None  # Where it was read from.
     encoding = "index"
 
     @property
@@ -162,7 +163,8 @@ def load_agent(folder: Path, layout: Layout, name: str) -> TrainedAgent:
     require_trust(outside, f"The agent {name!r}")
     require_extra("train", f"The trained agent {name!r}")
     try:
-        agent = TrainedAgent(description, _read_weights(fitting[0] / WEIGHTS, description))
+        weights = _read_weights(fitting[0] / WEIGHTS, description)
+        agent = TrainedAgent(description, weights, fitting[0])
         agent(layout, 1, 0)  # So that weights of the wrong shape are refused before any game.
     except ValueError as error:
         raise ValueError(f"Cannot load the agent {name!r}. {error}") from error

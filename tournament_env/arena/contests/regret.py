@@ -60,8 +60,7 @@ def regret(
     summary = match.setting() | {
         "value": solution_of(layout).value,
         "entrant": match.solo(tally),
-        "regret": _summary(tally, list(Move))
-        | tally.mean(tally["clock_regret"], _SCALE).named("by_clock"),
+        "regret": total_regret(tally),
         "moves": {
             name: _summary(tally, [move]) | _missed(tally, move) for name, move in MOVES.items()
         },
@@ -145,6 +144,11 @@ class _Ledger:
 def _moves_in(events: Events) -> np.ndarray:
     kinds = [Move.BLIND_FLIP, Move.PASS, Move.ATTACK]
     return np.select([~events.knew, events.passed, events.attacked], kinds, Move.TAKE)
+
+
+def total_regret(tally: Tally) -> dict[str, Any]:
+    by_clock = tally.mean(tally["clock_regret"], _SCALE).named("by_clock")
+    return _summary(tally, list(Move)) | by_clock
 
 
 def _summary(tally: Tally, moves: list[Move]) -> dict[str, Any]:

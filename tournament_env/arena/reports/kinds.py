@@ -9,6 +9,7 @@ from tournament_env.arena.reports.fit import present_fit
 from tournament_env.arena.reports.matches import present_compare, present_evaluate
 from tournament_env.arena.reports.memory import present_benchmark, present_study
 from tournament_env.arena.reports.regret import present_regret
+from tournament_env.arena.reports.scorecard import present_scorecard
 
 KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "evaluate": present_evaluate,
@@ -19,4 +20,5 @@ KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "benchmark": present_benchmark,
     "fit": present_fit,
     "regret": present_regret,
+    "scorecard": present_scorecard,
 }

@@ -39,6 +39,12 @@ _MEANINGS = {
     "forgotten": "The flip missed, and the memory had lost every useful card that was shown.",
     "falsely remembered": "The flip missed because the memory had a wrong face for a cell.",
     "passed over": "The player remembered a useful card, and flipped another.",
+    "cell": "A task, a number of players, a memory that every seat has, and a table.",
+    "table": "The bot that has all the other seats.",
+    "best bot": "Whichever of greedy, saboteur and expert earned most in the agent's seat, on the "
+    "same deals.",
+    "trained on": "Whether the recipe in the agent's folder has that very cell. A cell that it "
+    'does not have is held out, and "?" means that no recipe tells.',
     "mistake": "A move whose expected reward is below that of the best move.",
     "value given away": "The best move's expected reward less that of the move made, with "
     "perfect play from then on.",
@@ -59,6 +65,10 @@ _TERMS = {
     ),
     "benchmark": (*_STANDINGS, "score", "recent", "last:K", "equivalent capacity", "stateful"),
     "regret": (*_STANDINGS, "place", "forbidden", "clock", "mistake", "value given away"),
+    "scorecard": (
+        *("deal", "[95%]", "reward", "cell", "table", "best bot", "trained on", "clock"),
+        *("last:K", "decay:H", "slots:K", "stateful", "value given away"),
+    ),
 }
 # A web page always ends with its terms. These kinds have so many that a terminal gets them too.
 PRINTED = ("crossplay", "study")
