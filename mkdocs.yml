@@ -24,6 +24,7 @@ nav:
       - api.md
       - arena.md
       - scorecard.md
+      - language-models.md
       - training.md
       - replays.md
       - play.md

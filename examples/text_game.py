@@ -1,6 +1,6 @@
 """A whole game through text alone, as a language model would play it.
 
-Put a call to your model in place of `answer`.
+Put a call to your model in place of `answer`. To measure a model, see language_model.py.
 """
 
 import random

@@ -15,9 +15,11 @@ from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import tasks
 from tournament_env.policies.names import make_agent
 from tournament_env.policies.solution import solve
+from tournament_env.policies.text.agent import text_agent
 
 if TYPE_CHECKING:
     from tournament_env.arena.contests.benchmark import benchmark
+    from tournament_env.arena.contests.capacity import capacity
     from tournament_env.arena.contests.compare import compare
     from tournament_env.arena.contests.crossplay import crossplay
     from tournament_env.arena.contests.cup import cup
@@ -38,6 +40,7 @@ __all__ = [
     "Step",
     "Trajectories",
     "benchmark",
+    "capacity",
     "check_game",
     "compare",
     "crossplay",
@@ -53,6 +56,7 @@ __all__ = [
     "solve",
     "study",
     "tasks",
+    "text_agent",
 ]
 
 _ON_FIRST_USE = {
@@ -65,6 +69,7 @@ _ON_FIRST_USE = {
     "study": "arena.contests.study",
     "benchmark": "arena.contests.benchmark",
     "fit": "arena.fitting.fit",
+    "capacity": "arena.contests.capacity",
     "regret": "arena.contests.regret",
     "scorecard": "learn.scorecard",
 }

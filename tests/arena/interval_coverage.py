@@ -10,11 +10,13 @@ import math
 import numpy as np
 
 import tournament_env as te
+from tournament_env.arena.contests import capacity as protocol
 from tournament_env.arena.contests.crossplay import Pairing
-from tournament_env.arena.contests.ladder import ladder_for
+from tournament_env.arena.contests.ladder import ladder_for, lineups_for
 from tournament_env.arena.contests.match import Match, entrants_for, fill_seats
+from tournament_env.arena.contests.recall import RecallTracker
 from tournament_env.arena.statistics import ratings
-from tournament_env.arena.statistics.capacity import Curve
+from tournament_env.arena.statistics.capacity import CHANCES_TAKEN, Curve
 from tournament_env.arena.statistics.tally import Tally
 
 
@@ -33,11 +35,16 @@ class Population:
         self._columns = [{name: columns[name] for name in names} for columns in played]
         self._random = np.random.default_rng(0)
 
+    def draw(self, games=None):
+        """The deals for so many games, or all the deals."""
+        deals = np.arange(self.games // self.players)
+        return deals if games is None else self._random.choice(deals, games // self.players)
+
     def tallies(self, games=None):
         """Each match's tally of so many games, or of all."""
-        deals = np.arange(self.games // self.players)
-        if games is not None:
-            deals = self._random.choice(deals, games // self.players)
+        return self.tallies_of(self.draw(games))
+
+    def tallies_of(self, deals):
         rows = (deals[:, None] * self.players + np.arange(self.players)).ravel()
         tallies = [Tally(len(rows), self.players) for _ in self._columns]
         for tally, columns in zip(tallies, self._columns, strict=True):
@@ -77,13 +84,34 @@ class Capacities(Population):
 
     def estimates(self, games=None):
         tallies, count = self.tallies(games), len(self.SPECS)
-        curve = Curve(tallies[count:], self._cells)
-        found = (curve.capacity(tally).values() for tally in tallies[:count])
+        return self._sizes(Curve(tallies[count:], self._cells), tallies[:count])
+
+    def _sizes(self, curve, tallies):
+        found = (curve.capacity(tally).values() for tally in tallies)
         return [(self._number(size), [*map(self._number, ends)]) for size, ends in found]
 
     @staticmethod
     def _number(size):
         return math.inf if size == "above" else size
+
+
+class SmallProtocol(Capacities):
+    """Four memories in `te.capacity`, whose curve has more games than the agent does."""
+
+    SPECS = ("last:3", "last:7", "last:11", "decay:10")
+
+    def __init__(self, games):
+        lineups = ([f"{protocol.BOT}@{spec}", protocol.OPPONENT] for spec in self.SPECS)
+        matches = [match_of(lineup, games, RecallTracker, players=2) for lineup in lineups]
+        layout, self._cells = matches[0].layout, matches[0].layout.cells
+        ladder = lineups_for(*entrants_for([protocol.BOT], layout), matches[0])
+        matches += [RecallTracker(layout, lineup, games, 0, "validation") for lineup in ladder]
+        Population.__init__(self, matches, ["taken_by_age"])
+
+    def estimates(self, games=None):
+        deals, count = self.draw(games and protocol.BOT_GAMES), len(self.SPECS)
+        curve = Curve(self.tallies_of(deals)[count:], self._cells, CHANCES_TAKEN)
+        return self._sizes(curve, self.tallies_of(deals[: games and games // self.players])[:count])
 
 
 class Ratings(Population):
@@ -122,12 +150,13 @@ def coverage(population, games, trials):
 
 if __name__ == "__main__":
     print("| Interval | Games | Trials | Held the truth | Worst quantity |\n|---|---|---|---|---|")
-    for name, kind, sizes, trials in (
-        ("Attacks and passes", Counts, (4, 20, 400), 200),
-        ("Equivalent capacity", Capacities, (8, 120, 1200), 200),
-        ("Ratings", Ratings, (240,), 100),
+    for name, kind, whole, sizes, trials in (
+        ("Attacks and passes", Counts, 24_000, (4, 20, 400), 200),
+        ("Equivalent capacity", Capacities, 24_000, (8, 120, 1200), 200),
+        ("The same, by `capacity`", SmallProtocol, 4800, (6, 100), 200),
+        ("Ratings", Ratings, 24_000, (240,), 100),
     ):
-        population = kind(24_000)
+        population = kind(whole)
         for games in sizes:
             shares = coverage(population, games, trials)
             cells = (name, f"{games:,}", trials, f"{shares.mean():.1%}", f"{shares.min():.1%}")

@@ -14,7 +14,7 @@ from docs.spaces import spaces
 from nbclient import NotebookClient
 
 import tournament_env as te
-from tournament_env.arena.contests import crossplay, match, study
+from tournament_env.arena.contests import capacity, crossplay, match, study
 from tournament_env.arena.fitting import evidence, fit
 from tournament_env.arena.jobs import executor
 from tournament_env.arena.replays import decisions, replay
@@ -27,6 +27,7 @@ from tournament_env.kit import layout, solution_cache, table, variant
 from tournament_env.kit.memories import spec
 from tournament_env.learn import recipe, seeds
 from tournament_env.policies import trained
+from tournament_env.policies.text import agent, replies, transcript
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -97,6 +98,8 @@ def test_the_stated_limits_are_those_of_the_code():
     assert [int(number.replace(",", "")) for number in stated] == [
         *(games.MAX_GAMES, layout.MAX_STEPS, threads.MAX_THREADS, match.MAX_GAMES),
         *(rows.MAX_GAMES_WITH_ROWS, executor.MAX_WORKERS, crossplay.MAX_AGENTS, study.MAX_MEMORIES),
+        *(capacity.MAX_GAMES, agent.MAX_CHARACTERS, agent.MAX_CONCURRENCY, agent.MAX_BATCH),
+        *(agent.MAX_RETRIES, replies.MAX_REPLY, transcript.MAX_LINE_BYTES),
         *(spec.MAX_CAPACITY, board_file.MAX_BYTES, board_file.MAX_SIDE, board.MAX_STOPS),
         *(board.MAX_TARGETS, recipe.MAX_BYTES, recipe.MAX_ROLLOUT, recipe.MAX_SNAPSHOTS),
         *(recipe.MAX_POOL_AGENTS, seeds.MAX_SEEDS, trained.MAX_WEIGHTS_BYTES),

@@ -33,6 +33,17 @@ class AgentError(ValueError):
     """An agent failed, or broke the protocol."""
 
 
+class NoActionError(AgentError):
+    """An agent could not decide in this row's game, and is not to be asked again to find it."""
+
+    def __init__(self, row: int, reason: str) -> None:
+        super().__init__(row, reason)
+        self.row, self.reason = row, reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
 @dataclass(frozen=True)
 class Entrant:
     """A player: a compiled bot, an agent from a factory or, with neither, the caller."""

@@ -1,12 +1,12 @@
 """Games with players in their seats, each kept for a whole game."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tournament_env.engine.agents import AgentError, Entrant
+from tournament_env.engine.agents import AgentError, Entrant, NoActionError
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.engine.loops import NO_ACTION
@@ -160,31 +160,42 @@ class Seating(OwnsArrays):
 
     def _ask(self, role: int, rows: np.ndarray) -> np.ndarray:
         try:
-            return self._checked_actions(role, rows)
+            actions = self._actions(role, rows)
+        except NoActionError as error:
+            raise self._failure(role, np.array([error.row]), error) from error
         except Exception as error:
-            raise self._failure(role, self._narrow_down(role, rows), error) from error
+            culprits = _narrow_down(rows, lambda half: self._actions(role, half))
+            raise self._failure(role, culprits, error) from error
 
-    def _checked_actions(self, role: int, rows: np.ndarray) -> np.ndarray:
-        seen = self.games.observe(rows, self.games.movers(rows), self._layouts[role])
-        actions = integers(
-            "What act() returns", self.agents[role].act(*seen, rows.copy()), len(rows)
-        )
-        self.games.check_actions(rows, actions)
+        def check(indexes: np.ndarray) -> None:
+            self.games.check_actions(rows[indexes], actions[indexes])
+
+        try:
+            self.games.check_actions(rows, actions)
+        except ValueError as error:
+            culprits = rows[_narrow_down(np.arange(len(rows)), check)]
+            raise self._failure(role, culprits, error) from error
         return actions
 
-    def _narrow_down(self, role: int, rows: np.ndarray) -> np.ndarray:
-        """Halve a batch that made the agent fail, for as long as one half does so too."""
-        if len(rows) > 1:
-            for half in np.array_split(rows, 2):
-                try:
-                    self._checked_actions(role, half)
-                except Exception:
-                    return self._narrow_down(role, half)
-        return rows
+    def _actions(self, role: int, rows: np.ndarray) -> np.ndarray:
+        seen = self.games.observe(rows, self.games.movers(rows), self._layouts[role])
+        return integers("What act() returns", self.agents[role].act(*seen, rows.copy()), len(rows))
 
     def _failure(self, role: int, rows: np.ndarray, error: Exception) -> AgentError:
         others = f" (asked with {len(rows) - 1} more)" if len(rows) > 1 else ""
+        kind = "" if isinstance(error, NoActionError) else f"{type(error).__name__}: "
         return AgentError(
             f"The agent {self.entrants[role].name!r} failed in game {self.first_game + rows[0]}"
-            f"{others} with seed {self.games.seed}: {type(error).__name__}: {error}"
+            f"{others} with seed {self.games.seed}: {kind}{error}"
         )
+
+
+def _narrow_down(batch: np.ndarray, attempt: Callable[[np.ndarray], object]) -> np.ndarray:
+    """Halve a batch for which the attempt failed, for as long as it does so for one half too."""
+    if len(batch) > 1:
+        for half in np.array_split(batch, 2):
+            try:
+                attempt(half)
+            except Exception:
+                return _narrow_down(half, attempt)
+    return batch

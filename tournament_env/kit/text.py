@@ -53,6 +53,7 @@ class Text:
     boards: Callable[[View], list[str]] = no_lines  # Lines to go below the seats'.
     questions: Mapping[int, str] = field(default_factory=dict)  # What each decision asks for.
     attacked: str = "is attacked"  # What an attack's victim suffers.
+    verbs: Mapping[str, str] = field(default_factory=dict)  # A line on each, for language models.
 
     def question(self, decision: int) -> str:
         shared: dict[int, str] = {

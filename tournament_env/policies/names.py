@@ -1,5 +1,6 @@
 """Agents by name: a bot, a trained agent, a run's folder or `module:attribute`, then `@memory`."""
 
+import inspect
 import os
 from typing import Any
 
@@ -12,6 +13,7 @@ from tournament_env.kit.layout import Layout
 from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.policies.optimal import OPTIMAL, optimal_entrant
 from tournament_env.policies.restrained import Restrained, split_restraint
+from tournament_env.policies.text.agent import TextAgent
 from tournament_env.policies.trained import TrainedAgent, load_agent, shipped_agents
 from tournament_env.support.checks import one_of, seed_or_entropy, unknown, whole_number
 from tournament_env.support.files import path_of
@@ -23,11 +25,13 @@ MAX_NAME = 4096
 def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
     """The player behind a name, a path or a factory.
 
-    Its memory is the first of: what follows `@`, `memory`, the factory's own, and `perfect`.
+    Its memory is the first of: what follows `@`, `memory`, the factory's own, and `perfect`. One
+    that was given to `text_agent` comes before `memory`.
     """
     if isinstance(agent, Entrant):
         return agent
     factory: Any
+    spec = None
     if isinstance(agent, os.PathLike):
         name = os.fsdecode(agent)
         # In a report, the folder must not pass for the player of ours that has its name.
@@ -55,6 +59,13 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
             "An agent is a name, a path, or a class made as Agent(layout, num_games, seed), "
             f"not {agent!r:.100}. Pass the class itself and not an instance."
         )
+    if _takes_one_argument(factory):
+        raise ValueError(
+            f"The agent {name!r} takes one argument, and an agent is made as Agent(layout, "
+            "num_games, seed). If it answers prompts, use te.text_agent(function) in its place."
+        )
+    if spec is None and isinstance(factory, TextAgent) and factory.has_chosen_memory:
+        memory = factory.memory  # An object has no name to put `@memory` after.
     spec = getattr(factory, "memory", "perfect") if memory is None else memory
     return Entrant(name, parse_memory(spec), factory=factory)
 
@@ -90,6 +101,13 @@ def code_named_by(name: str) -> list[str]:
     free, forbid = _split_restraint(base)
     model = "" if spec is None else parse_memory(spec).model
     return [*(code_named_by(free) if forbid else [base]), model]
+
+
+def _takes_one_argument(factory: Any) -> bool:
+    if not inspect.isfunction(factory):
+        return False
+    kinds = [parameter.kind for parameter in inspect.signature(factory).parameters.values()]
+    return kinds == [inspect.Parameter.POSITIONAL_OR_KEYWORD]
 
 
 def _split_memory(name: str) -> tuple[str, str | None]:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class Restrained:
             raise ValueError(f'{_MARK}{self.forbid} needs an agent that reads encoding="index".')
         layout = layout._encoded("index")
         return _RestrainedAgent(self.entrant.make(layout, num_games, seed), layout, self.forbid)
+
+
+def unrestrained(agent: Any) -> Any:
+    """The agent that decides, under any masks."""
+    return unrestrained(agent._agent) if isinstance(agent, _RestrainedAgent) else agent
 
 
 class _RestrainedAgent:

@@ -35,13 +35,16 @@ def as_text(view: Position) -> str:
 
 def described(view: Position, legal: Sequence[str]) -> str:
     """For a reader who is to move: the picture, the known cards by name, and the actions."""
-    cards, faces = view.fields["cards"], view.layout.faces
-    known = [f"{cell} {faces[cards[cell] - 1]}" for cell in np.flatnonzero(cards)]
     return (
         f"You are player_{view.observer}.\n{as_text(view)}\n"
-        f"Cards that you know: {', '.join(known) or 'none'}\n"
+        f"Cards that you know: {known_cards(view)}\n"
         f"Legal actions: {', '.join(legal) or 'none'}\n"
     )
+
+
+def known_cards(view: Position) -> str:
+    cards, faces = view.fields["cards"], view.layout.faces
+    return ", ".join(f"{cell} {faces[cards[cell] - 1]}" for cell in np.flatnonzero(cards)) or "none"
 
 
 def _table(view: Position, codes: dict[int, str]) -> tuple[list[str], list[str]]:

@@ -82,7 +82,7 @@ def _fits_any_tier(agent: Any) -> bool:
 
 def _score(match: Match, tallies: Sequence[Tally]) -> dict[str, Any]:
     own, curve = tallies[0], capacity.Curve(tallies[1:], match.layout.cells)
-    earned, low, high = capacity.reward(own), curve.none, curve.perfect
+    earned, low, high = capacity.REWARD.of(own), curve.none, curve.perfect
     score = Estimate(
         (earned.value - low.value) / (high.value - low.value),
         (earned.draws - low.draws) / (high.draws - low.draws),

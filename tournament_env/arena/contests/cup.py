@@ -49,6 +49,7 @@ class Cups:
         self.matches = matches
         self.games, self.players = matches[TIE_BREAK].games, matches[TIE_BREAK].players
         self.is_compiled = all(match.is_compiled for match in matches.values())
+        self.speakers = [speaker for match in matches.values() for speaker in match.speakers]
 
     def play(self, games: range) -> Columns:
         played = {}

@@ -13,8 +13,12 @@ def with_memory(entrant: Entrant, spec: str) -> Entrant:
     return replace(entrant, name=f"{entrant.name}@{memory.text}", memory=memory)
 
 
-def ladder_for(player: Entrant, like: Match) -> list[Match]:
+def lineups_for(player: Entrant, like: Match) -> list[list[Entrant]]:
     """The player in the first entrant's place, with each memory from none to perfect."""
     specs = ["none", *(f"last:{size}" for size in SIZES if size < like.layout.cells), "perfect"]
-    lineups = ([with_memory(player, spec), *like.entrants[1:]] for spec in specs)
+    return [[with_memory(player, spec), *like.entrants[1:]] for spec in specs]
+
+
+def ladder_for(player: Entrant, like: Match) -> list[Match]:
+    lineups = lineups_for(player, like)
     return [Match(like.layout, lineup, like.games, like.seed, like.deals) for lineup in lineups]

@@ -15,6 +15,7 @@ import numpy as np
 from tournament_env.arena.jobs.chunks import CHUNK_GAMES as CHUNK_GAMES
 from tournament_env.arena.jobs.chunks import chunk_with
 from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
+from tournament_env.arena.jobs.speakers import speakers_in
 from tournament_env.arena.replays.decisions import Witnessed
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.statistics import attacks
@@ -118,6 +119,8 @@ class Match:
         trial = self._seating(range(self.players))
         self.stateful = [trial.is_stateful(role) for role in range(self.players)]
         self.is_compiled = not (trial.agents or trial.games.models)
+        self._speakers = speakers_in(trial)
+        self.speakers = list(self._speakers.values())
         # This compiles the loops once, before any worker needs them.
         trial.games.reset(trial.games.all_rows)
         trial.games.play(trial.games.all_rows[:0])
@@ -134,6 +137,8 @@ class Match:
         seating.first_game, seating.followed_row = games.start, followed_row
         seating.games.count_attacks()
         seating.deal(seating.games.all_rows, rotations, self.seed)
+        for speaker in self.speakers:
+            speaker.seat(seating)
         return seating
 
     def play(self, games: range) -> Columns:
@@ -183,7 +188,10 @@ class Match:
             np.take_along_axis(by_seat(rows), seats, axis=1)
             for by_seat in (games.places, games.rewards, games.forbidden)
         )
-        return attacks.columns(seating.games.counts, seats) | {
+        columns = attacks.columns(seating.games.counts, seats)
+        for speaker in self.speakers:
+            columns |= speaker.columns(seating)
+        return columns | {
             "place": place,
             "win": win_shares(place),
             "reward": reward,
@@ -212,12 +220,12 @@ class Match:
         }
 
     def entrant(self, role: int) -> dict[str, Any]:
-        entrant = self.entrants[role]
+        entrant, speaker = self.entrants[role], self._speakers.get(role)
         return {
             "agent": entrant.name,
             "memory": entrant.memory.text,
             "stateful": self.stateful[role],
-        }
+        } | ({"text": speaker.describe()} if speaker else {})
 
     def opponents(self) -> list[dict[str, Any]]:
         return [self.entrant(role) for role in range(1, self.players)]
@@ -236,6 +244,8 @@ class Match:
         standing = self.entrant(role)
         for name, (column, scale) in self.measures.items():
             standing |= tally.mean(tally[column][:, role], scale).named(name)
+        if role in self._speakers:
+            standing["replies"] = self._speakers[role].summary(tally)
         return standing | {
             "places": (tally.total("in_place")[role] / self.games).tolist(),
             "forbidden_actions": int(tally.total("forbidden")[role]),

@@ -43,7 +43,11 @@ class Checkpoint:
 
     def needs(self, index: int, games: range) -> bool:
         """Whether the chunk has to be played. The answer stays the same throughout a run."""
-        return games.start == 0 or _name(index, games) not in self._found
+        return games.start == 0 or not self.has(index, games)
+
+    def has(self, index: int, games: range) -> bool:
+        """Whether an earlier run finished the chunk."""
+        return _name(index, games) in self._found
 
     def load(self, index: int, games: range) -> Columns:
         path = self._path(index, games)
@@ -56,7 +60,7 @@ class Checkpoint:
     def store(self, index: int, games: range, columns: Columns) -> None:
         if self._folder is None:
             return
-        if _name(index, games) not in self._found:
+        if not self.has(index, games):
             arrays: dict[str, Any] = columns
             # A copy of this job that is starting may clear the draft. It then plays the chunk too.
             with suppress(FileNotFoundError), atomic(self._path(index, games)) as draft:

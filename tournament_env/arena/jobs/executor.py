@@ -42,6 +42,7 @@ class Executor:
         self._workers, self._ray = whole_number("workers", workers, 1, MAX_WORKERS), ray
         if ray is not None and self._workers != 1:
             raise ValueError("Give workers or ray, not both: a cluster uses all of its own cores.")
+        self.is_serial = ray is None and self._workers == 1
 
     def map(
         self, function: Callable[[Item], Answer], items: Iterable[Item], *, threads: bool = False
@@ -51,7 +52,7 @@ class Executor:
         The function must be safe to run twice, as it is when a cluster loses a node. `threads`
         says that it releases the GIL, so that local workers need not be processes.
         """
-        if self._ray is None and self._workers == 1:
+        if self.is_serial:
             yield from map(function, items)
             return
         with self._pool(threads) as pool:

@@ -3,7 +3,8 @@
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from tournament_env.arena.jobs.checkpoint import Checkpoint
 from tournament_env.arena.jobs.chunks import CHUNK_GAMES, chunk_with
 from tournament_env.arena.jobs.executor import Executor
 from tournament_env.arena.jobs.fingerprints import FINGERPRINT, Fingerprints
+from tournament_env.arena.jobs.speakers import Speaker, transcribed
 from tournament_env.arena.replays.decisions import Witnessed
 from tournament_env.arena.replays.replay import Replay
 from tournament_env.arena.reports.result import RESULT_FILE, Replayer, Result
@@ -31,6 +33,7 @@ class Contest(Protocol):
     games: int
     players: int
     is_compiled: bool  # Whether no Python runs between decisions.
+    speakers: list[Speaker]  # Its text agents.
 
     def play(self, games: range) -> Columns: ...
 
@@ -79,14 +82,19 @@ class Runner:
         done, total = 0, sum(contest.games for contest in contests)
         self._fingerprints = {}
         saved = Checkpoint(self._out, self._kind, [contest.describe() for contest in contests])
-        pieces = ((contests[i], games) for i, games in _chunks(contests) if saved.needs(i, games))
-        threads = all(contest.is_compiled for contest in contests)
-        with closing(self._executor.map(_play, pieces, threads=threads)) as played:
+        with (
+            transcribed([contest.speakers for contest in contests], self._out),
+            closing(self._spread(contests, saved)) as played,
+        ):
             for index, games in _chunks(contests):
-                if saved.needs(index, games):
-                    saved.store(index, games, columns := next(played))
-                else:
+                if not saved.needs(index, games):
                     columns = saved.load(index, games)
+                elif (contest := contests[index]).speakers:
+                    for speaker in contest.speakers:
+                        speaker.venue.may_call = not saved.has(index, games)
+                    saved.store(index, games, columns := contest.play(games))
+                else:
+                    saved.store(index, games, columns := next(played))
                 self._note(index, columns.pop(FINGERPRINT, None))
                 tallies[index].add(games, columns)
                 if rows is not None:
@@ -95,6 +103,25 @@ class Runner:
                 if self._progress is not None:
                     self._progress(done, total)
         return tallies
+
+    def _spread(
+        self, contests: Sequence[Contest], saved: Checkpoint
+    ) -> Generator[Columns, None, None]:
+        """The chunks that have no text agent. Those that have one stay in this process, so that
+        a model is loaded once, and its limit on concurrent calls holds for the whole job."""
+        sent = [contest for contest in contests if not contest.speakers]
+        if not sent and not self._executor.is_serial:
+            warnings.warn(
+                "A text agent plays in the calling process, so workers and ray have no effect "
+                "here. Give text_agent a concurrency or a batch_size.",
+                stacklevel=4,
+            )
+        pieces = (
+            (contests[index], games)
+            for index, games in _chunks(contests)
+            if saved.needs(index, games) and not contests[index].speakers
+        )
+        return self._executor.map(_play, pieces, threads=all(each.is_compiled for each in sent))
 
     def _note(self, index: int, hashes: np.ndarray | None) -> None:
         """A contest's first chunk is always played, so it shows how many matches there are."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from tournament_env.arena.reports.blocks import Block, Entry
+from tournament_env.arena.reports.capacity import present_capacity
 from tournament_env.arena.reports.crossplay import present_crossplay
 from tournament_env.arena.reports.cup import present_cup
 from tournament_env.arena.reports.fit import present_fit
@@ -19,6 +20,7 @@ KINDS: dict[str, Callable[[Entry], list[Block]]] = {
     "study": present_study,
     "benchmark": present_benchmark,
     "fit": present_fit,
+    "capacity": present_capacity,
     "regret": present_regret,
     "scorecard": present_scorecard,
 }

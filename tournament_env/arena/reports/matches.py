@@ -14,6 +14,7 @@ from tournament_env.arena.reports.blocks import (
     signed,
     with_interval,
 )
+from tournament_env.arena.reports.replies import present_replies
 
 
 def present_evaluate(result: Entry) -> list[Block]:
@@ -38,6 +39,7 @@ def present_evaluate(result: Entry) -> list[Block]:
         ),
         places,
         _attacks(entrants),
+        *present_replies(entrants),
         Plot(
             "Wins by seat", "share of wins", [by_seat], marks=[("par", 1 / players)], is_share=True
         ),
@@ -69,6 +71,7 @@ def present_compare(result: Entry) -> list[Block]:
         ),
         Table(title, ["wins, in points [95%]", "reward [95%]", "place [95%]"], [gaps], verdict),
         _attacks(entrants),
+        *present_replies(entrants),
         blocks.win_plot(entrants, result["options"]["players"]),
         Plot(title, "difference in mean reward", [gap], marks=[("no difference", 0)]),
     ]

@@ -16,6 +16,7 @@ from tournament_env.arena.reports.blocks import (
     with_interval,
 )
 from tournament_env.arena.reports.differences import Differences
+from tournament_env.arena.reports.replies import present_replies
 
 
 def present_study(result: Entry) -> list[Block]:
@@ -26,7 +27,7 @@ def present_study(result: Entry) -> list[Block]:
             name,
             with_interval(each, "win_rate", percent),
             with_interval(each, "mean_reward", signed),
-            _capacity_text(each, flat_from),
+            capacity_text(each, flat_from),
         ]
         for name, each in zip(names, entrants, strict=True)
     ]
@@ -49,6 +50,7 @@ def present_study(result: Entry) -> list[Block]:
             blocks.options_note(result),
         ),
         *_study_differences(result, names),
+        *present_replies(entrants),
         blocks.win_plot(entrants, result["options"]["players"], names),
         _capacity_plot("Equivalent capacity", result, marks),
         *recall("Recall by a card's age", "flips since shown", "recall_by_age"),
@@ -104,7 +106,7 @@ def present_benchmark(result: Entry) -> list[Block]:
             with_interval(tier, "score", "{:.3f}".format),
             with_interval(tier, "win_rate", percent),
             signed(tier["mean_reward"]),
-            _capacity_text(tier, tier["flat_from"]),
+            capacity_text(tier, tier["flat_from"]),
         ]
         for name, tier in zip(names, tiers, strict=True)
     ]
@@ -121,20 +123,25 @@ def present_benchmark(result: Entry) -> list[Block]:
     taken = [tier["taken_by_age"] for tier in tiers]
     return [
         Table(title, columns, rows, note + blocks.forbidden_note(tiers), allowance),
+        *present_replies(tiers),
         Plot("Scores", "score", [Series("", names, tiers, "score")], marks=[("perfect", 1)]),
-        *_curves(
-            "Flips that took a usable card that had been shown",
-            "flips since shown",
-            names,
-            taken,
-            "This is not a forgetting curve. A player that recalls a card may leave it for later, "
-            "so the share can rise with age under a perfect memory.",
-        ),
+        *present_taken_by_age(names, taken),
         *(
             _capacity_plot(f"Equivalent capacity: {name}", tier, [("agent", tier["mean_reward"])])
             for name, tier in zip(names, tiers, strict=True)
         ),
     ]
+
+
+def present_taken_by_age(names: Sequence[str], curves: Sequence[Sequence[Entry]]) -> list[Block]:
+    return _curves(
+        "Flips that took a usable card that had been shown",
+        "flips since shown",
+        names,
+        curves,
+        "This is not a forgetting curve. A player that recalls a card may leave it for later, "
+        "so the share can rise with age under a perfect memory.",
+    )
 
 
 def _bin_name(entry: Entry) -> str:
@@ -160,7 +167,7 @@ def _curves(
     return [*plots, Table(f"{title} [95%]", [x_label, *names], rows, note)]
 
 
-def _capacity_text(entry: Entry, flat_from: int) -> str:
+def capacity_text(entry: Entry, flat_from: int) -> str:
     value, low, high = (
         f"above {flat_from}" if size == "above" else f"{size:.1f}"
         for size in (entry["equivalent_capacity"], *entry["equivalent_capacity_ci"])

@@ -30,6 +30,9 @@ _MEANINGS = {
     "recent": "A memory that shows each card at one decision, and then no more.",
     "equivalent capacity": "The K at which a bot with the memory last:K does as well on the same "
     'deals. "above K" means that from K on, more memory no longer clearly helps that bot.',
+    "chances taken": "Of the flips made while a usable card that had been shown lay on the table, "
+    "the share that took one. Here equivalent capacity is read from this, and not from wins.",
+    "control": "A bot that uses only the cards that it is shown at each decision.",
     "score": "The reward, scaled so that the bot earns 0 with no memory and 1 with a perfect one.",
     "age": "The flips, by anyone, since a card was last shown.",
     "recall": "The share of the shown cards still on the table that the memory holds correctly.",
@@ -64,6 +67,10 @@ _TERMS = {
         *("forgotten", "falsely remembered", "passed over"),
     ),
     "benchmark": (*_STANDINGS, "score", "recent", "last:K", "equivalent capacity", "stateful"),
+    "capacity": (
+        *("deal", "[95%]", "wins", "recent", "last:K", "equivalent capacity", "chances taken"),
+        *("control", "stateful"),
+    ),
     "regret": (*_STANDINGS, "place", "forbidden", "clock", "mistake", "value given away"),
     "scorecard": (
         *("deal", "[95%]", "reward", "cell", "table", "best bot", "trained on", "clock"),
@@ -71,7 +78,7 @@ _TERMS = {
     ),
 }
 # A web page always ends with its terms. These kinds have so many that a terminal gets them too.
-PRINTED = ("crossplay", "study")
+PRINTED = ("capacity", "crossplay", "study")
 
 
 def terms_of(kind: str) -> list[Table]:

@@ -1,45 +1,67 @@
-"""Equivalent capacity: the K at which a player with `last:K` earns as much."""
+"""Equivalent capacity: the K at which a player with `last:K` does as well."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tournament_env.arena.statistics.tally import REWARD_SCALE, Estimate, Tally, interval
+from tournament_env.arena.statistics.tally import REWARD_SCALE, WIN_SCALE, Estimate, Tally, interval
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
 # The curve is flat from the first K that is not clearly further behind a perfect memory than this
 # share of all that memory is worth.
 FLAT_WITHIN = 0.02
-# Every resample holds a little of a deal at each end of the scale. Were that the same deal for a
-# player and for the curve, it would cancel, and a few tied games would seem to prove them equal.
-# On this scale the two differ there by the whole range of rewards, as in a paired difference.
-_SCALE_AGAINST_CURVE = (-3, 3)
 
 
-def reward(tally: Tally) -> Estimate:
-    return tally.mean(tally["reward"][:, 0], REWARD_SCALE)
+@dataclass(frozen=True)
+class Measure:
+    """How well a match's first entrant did: the sums by group, and their counts if not games."""
+
+    name: str
+    scale: tuple[int, int]
+    sums: Callable[[Tally], np.ndarray]
+    counts: Callable[[Tally], np.ndarray | None] = lambda tally: None
+
+    def of(self, tally: Tally) -> Estimate:
+        return tally.mean(self.sums(tally), self.scale, self.counts(tally))
+
+    def against_curve(self, tally: Tally) -> Estimate:
+        """Every resample holds a little of a deal at each end of the scale. Were that the same deal
+        for a player and for the curve, it would cancel, and a few tied games would seem to prove
+        them equal. Here the two differ there by the whole scale, as in a paired difference."""
+        low, high = self.scale
+        return tally.mean(self.sums(tally), (2 * low - high, 2 * high - low), self.counts(tally))
+
+
+REWARD = Measure("mean_reward", REWARD_SCALE, lambda tally: tally["reward"][:, 0])
+CHANCES_TAKEN = Measure(
+    "chances_taken",
+    WIN_SCALE,
+    lambda tally: tally["taken_by_age"][:, :, 1].sum(axis=1),
+    lambda tally: tally["taken_by_age"].sum(axis=(1, 2)),
+)
 
 
 class Curve:
-    """Mean reward by K, from the tallies of a `ladder`."""
+    """A measure by K, from the tallies of a `ladder`."""
 
-    def __init__(self, tallies: Sequence[Tally], cells: int) -> None:
-        self._sizes = np.array([0, *SIZES[: len(tallies) - 2], cells])
-        self._rewards = [reward(tally) for tally in tallies]
-        self.none, self.perfect = self._rewards[0], self._rewards[-1]
+    def __init__(self, tallies: Sequence[Tally], cells: int, measure: Measure = REWARD) -> None:
+        self._sizes, self._measure = np.array([0, *SIZES[: len(tallies) - 2], cells]), measure
+        self._levels = [measure.of(tally) for tally in tallies]
+        self.none, self.perfect = self._levels[0], self._levels[-1]
         margin = FLAT_WITHIN * abs(self.perfect.value - self.none.value)
         gaps = (
             interval(self.perfect.draws - each.draws, self.perfect.value - each.value)
-            for each in self._rewards
+            for each in self._levels
         )
         self._flat = next(index for index, (least, _) in enumerate(gaps) if least <= margin)
         self.flat_from = int(self._sizes[self._flat])
 
     def summary(self) -> dict[str, Any]:
         points = [
-            {"k": int(size)} | each.named("mean_reward")
-            for size, each in zip(self._sizes, self._rewards, strict=True)
+            {"k": int(size)} | each.named(self._measure.name)
+            for size, each in zip(self._sizes, self._levels, strict=True)
         ]
         return {"flat_from": self.flat_from, "curve": points}
 
@@ -48,9 +70,9 @@ class Curve:
 
         The estimate, or the high end of its interval, is "above" where the curve is flat.
         """
-        earned = tally.mean(tally["reward"][:, 0], _SCALE_AGAINST_CURVE)
+        earned = self._measure.against_curve(tally)
         # Column 0 holds the estimates and the rest hold the resamples.
-        levels = np.array([[each.value, *each.draws] for each in self._rewards])
+        levels = np.array([[each.value, *each.draws] for each in self._levels])
         rising = np.vstack([levels[: self._flat], np.minimum(levels[self._flat], levels[-1])])
         level = np.append(earned.value, earned.draws)
         value, *lows = self._size_for(level, rising, ties_count=False)

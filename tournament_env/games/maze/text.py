@@ -88,4 +88,11 @@ TEXT = Text(
         Choice.BLOCK: "block a board, or decline",
     },
     attacked="is blocked",
+    verbs={
+        "obstacle": "obstacle R C: put the next obstacle on row R, column C.",
+        "lay": "lay R C R2 C2: lay the face-up tile on row R, column C, and walk on to R2, C2.",
+        "clear": "clear R C: clear the obstacle on row R, column C with its face-up twin.",
+        "block": "block P R C: put the face-up dead end on player P's board, at row R, column C.",
+        "decline": "decline: turn the face-up card back, which ends your turn.",
+    },
 )

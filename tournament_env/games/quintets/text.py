@@ -51,4 +51,9 @@ TEXT = Text(
         Choice.SPOIL: "spoil a pool, or decline",
     },
     attacked="has a pool spoiled",
+    verbs={
+        "spoil": "spoil P: put the face-up closed egg on player P's full pool.",
+        "decline": "decline: turn the face-up closed egg back.",
+        "announce": "announce: in the lake, announce a quintet, and then flip five cards.",
+    },
 )
