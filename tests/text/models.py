@@ -68,3 +68,4 @@ def play(agent, games=2, **settings):
 
 
 AGENT = te.text_agent(careful, name="careful", conversation=True)
+SHORT = te.text_agent(careful, name="careful", conversation=True, max_characters=3000)

@@ -125,6 +125,8 @@ def against(result: Entry) -> str:
 
 def forbidden_note(entrants: Sequence[Entry]) -> str:
     count = sum(entrant["forbidden_actions"] for entrant in entrants)
+    if count == 1:
+        return " 1 forbidden action was replaced by a random one."
     return f" {count:,} forbidden actions were replaced by random ones." if count else ""
 
 
