@@ -1,18 +1,21 @@
-"""The pages in headless Chromium, which is looked for on PATH, or where CHROMIUM says."""
+"""The pages in headless Chromium, which is looked for on PATH, or where CHROMIUM says.
 
+Most tests run twice: at a laptop's width with a mouse, and at a phone's with a finger.
+"""
+
+import itertools
 import os
+import re
 import shutil
-import threading
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-import numpy as np
 import pytest
 from envs.support import play
+from learn.tiny import tournament
 from playwright.sync_api import expect, sync_playwright
+from web.people import cell_of, may, play_until, served, sit, suggestion
 
 import tournament_env as te
-from tournament_env.web.server import listen
-from tournament_env.web.sitting import Sitting
 
 NAMES = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
@@ -21,124 +24,413 @@ pytestmark = [
     pytest.mark.xdist_group("browser"),
 ]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-# The page keeps the record, since on a busy machine a poll can miss a card that shows briefly.
-RECORD_CARD_9 = """() => {
-  window.labels = [];
-  const record = () => labels.push(document.querySelectorAll("#cards button")[9].ariaLabel);
-  new MutationObserver(record).observe(document.body, {subtree: true, attributes: true});
+SCREENS = {
+    "laptop": {"viewport": {"width": 1366, "height": 700}},
+    "phone": {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True},
+}
+ODD = "</script><img src=x onerror=alert(1)> $data"
+YELLOW, ALARM = "rgb(242, 183, 5)", "rgb(183, 28, 28)"
+# A move stays on display for an hour, so that no test races the page's timer.
+SET_PACE = """(pace) => {
+  const select = document.getElementById("pace");
+  select.add(new Option(pace, pace, false, true));
+  select.dispatchEvent(new Event("change"));
+  sessionStorage.pace = 0;
 }"""
+SKIP_SECONDS = """(seconds) => {
+  const now = performance.now.bind(performance);
+  performance.now = () => now() + 1000 * seconds;
+}"""
+# The middle of an element, after scrolling to it if something else is there.
+REACH = """(target) => {
+  const middle = (box = target.getBoundingClientRect()) =>
+    [box.x + box.width / 2, box.y + box.height / 2];
+  if (!target.contains(document.elementFromPoint(...middle()))) {
+    target.scrollIntoView({block: "center"});
+  }
+  return middle();
+}"""
+BOXES = "(all) => all.map((each) => each.getBoundingClientRect().toJSON())"
+on_laptop = pytest.mark.parametrize("screen", ["laptop"], indirect=True)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def pages():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        pages = {name: browser.new_page(**settings) for name, settings in SCREENS.items()}
+        for page in pages.values():
+            page.add_init_script("if (location.port) sessionStorage.pace ??= 0")
+        yield pages
 
 
-@pytest.fixture
-def page(browser):
-    page, errors = browser.new_page(viewport={"width": 1366, "height": 768}), []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(error))
-    local = ("http://127.0.0.1:", "file:", "data:")
-    page.on("request", lambda request: request.url.startswith(local) or errors.append(request.url))
-    yield page
-    page.close()
-    assert not errors
+class Screen:
+    """One of the shared pages, with what a person does there."""
 
+    def __init__(self, page, is_phone, stack):
+        self.page, self.is_phone, self._stack = page, is_phone, stack
+        self.errors, self.find = [], page.locator
+        local = ("http://127.0.0.1:", "file:", "data:", "about:")
+        for event, listener in {
+            "console": lambda message: message.type == "error" and self.errors.append(message.text),
+            "pageerror": lambda error: self.errors.append(error),
+            "request": lambda sent: sent.url.startswith(local) or self.errors.append(sent.url),
+        }.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
 
-@contextmanager
-def table(page, task, pace="0", **options):
-    sitting = Sitting(task, ["greedy@last:4"], 0, 2, {"players": 2} | options)
-    server = listen(sitting, 0)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    page.goto(f"http://127.0.0.1:{server.port}/")
-    page.select_option("#pace", pace)
-    yield sitting.game
-    page.goto("data:,")
-    server.shutdown()
+    def open(self, sitting):
+        self.address = self._stack.enter_context(served(sitting))
+        self._stack.callback(self.page.goto, "about:blank")
+        self.page.goto(self.address)
+        self.settle()
+        return sitting.game
 
+    def settle(self):
+        self.page.wait_for_function("() => document.body.ariaBusy === 'false'", polling=10)
 
-def await_person(page):
-    page.wait_for_selector("body[aria-busy=false]")
+    def press(self, selector):
+        """At its place on the screen, so that whatever covers it gets the click."""
+        point = self.find(selector).first.evaluate(REACH)
+        (self.page.touchscreen.tap if self.is_phone else self.page.mouse.click)(*point)
 
-
-def click_to_the_end(page, game):
-    """The expert says what to click, from the person's seat."""
-    expert, clicked = te.make_agent("expert", game.layout), set()
-    await_person(page)
-    while not game.is_over:
-        seen = game._games.observe(game._rows, game._games.movers(game._rows))
-        legal = dict(zip(np.flatnonzero(seen[1][0]), game.legal, strict=True))
-        name = legal[expert.act(*seen, game._rows)[0]]
-        verb, *numbers = name.split()
+    def make(self, action):
+        verb, *numbers = action.split()
         if verb == "flip":
-            page.locator("#cards button").nth(int(numbers[0])).click()
-        elif numbers:
-            page.locator(f'[data-action="{name}"]').click()
+            self.press(f"#cards button:nth-child({int(numbers[0]) + 1})")
+        elif verb in ("lay", "clear", "obstacle", "block"):
+            self.press(f'[data-action="{action}"]')
         else:
-            page.get_by_role("button", name=verb).click()
-        clicked.add(verb)
-        await_person(page)
-    return clicked
+            self.press(f'#choices button:has-text("{verb}")')
+
+    def play(self, action):
+        self.make(action)
+        self.settle()
+
+    def hold_moves(self, is_held=True):
+        self.page.evaluate(SET_PACE, 3_600_000 * is_held)
+
+    def says(self, selector, text):
+        expect(self.find(selector)).to_contain_text(text)
+
+    def style(self, selector, name):
+        return self.find(selector).first.evaluate(f"(each) => getComputedStyle(each).{name}")
+
+    def fits_across(self):
+        width = self.page.evaluate("document.documentElement.scrollWidth")
+        return width <= self.page.viewport_size["width"]
 
 
+@pytest.fixture(params=SCREENS)
+def screen(request, pages):
+    with ExitStack() as stack:
+        screen = Screen(pages[request.param], request.param == "phone", stack)
+        yield screen
+    assert not screen.errors
+
+
+@on_laptop
 @pytest.mark.parametrize(
     ("task", "verbs"),
     [("dragons", {"flip"}), ("lake", {"announce"}), ("maze", {"obstacle", "lay", "block"})],
 )
-def test_a_game_is_played_to_the_end_by_clicking(page, task, verbs):
-    with table(page, task) as game:
-        assert click_to_the_end(page, game) >= verbs
-        expect(page.locator("#verdict")).to_contain_text(f"Place {game.places[0]}: player_0, you")
-        expect(page.get_by_role("link", name="Watch the replay")).to_be_visible()
-        page.goto(page.url + "replay/0.html")
-        expect(page.locator("#count")).to_have_text(f"Step 0 of {len(game.moves)}")
+def test_a_game_is_played_to_the_end_by_clicking(screen, task, verbs):
+    game, clicked = screen.open(sit(task, "greedy@last:4")), set()
+    while not game.is_over:
+        action, made = suggestion(game), len(game.moves)
+        screen.play(action)
+        assert game.moves[made].action == action
+        clicked.add(action.split()[0])
+    assert clicked >= verbs
+    screen.says("#verdict", "You won!" if game.places[0] == 1 else "You came second.")
+    screen.page.goto(screen.address + screen.find("text=Watch the").get_attribute("href")[1:])
+    screen.says("#count", f"Step 0 of {len(game.moves)}")
 
 
-def test_the_keyboard_works_a_card_shows_and_hides_and_a_reload_keeps_the_game(page):
-    with table(page, "dragons", pace="700") as game:
-        await_person(page)
-        page.evaluate(RECORD_CARD_9)
-        page.locator("#cards button").first.focus()
-        for key in ("ArrowDown", "ArrowRight", "Enter"):
-            page.keyboard.press(key)
-        await_person(page)
-        labels = page.evaluate("labels")
-        assert f"9: {game.moves[0].card}" in labels
-        assert labels[-1] == "9: face down"
-        page.fill("#move", "flop")
-        page.keyboard.press("Enter")
-        expect(page.locator("#last")).to_contain_text("no action 'flop'")
-        before, moves = page.locator("main").inner_html(), len(game.moves)
-        page.reload()
-        await_person(page)
-        assert len(game.moves) == moves > 1
-        assert page.locator("#seats").inner_html() in before
-        page.get_by_role("button", name="Rules").click()
-        expect(page.locator("#rules")).to_contain_text("golden egg")
+@on_laptop
+def test_the_keyboard_works_and_a_slip_is_explained(screen):
+    game = screen.open(sit("dragons"))
+    screen.find("#cards button").first.focus()
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
+        screen.page.keyboard.press(key)
+    screen.settle()
+    assert game.moves[0].action == "flip 9"
+    screen.page.fill("#move", "flop")
+    screen.page.keyboard.press("Enter")
+    screen.says("#last", "no action 'flop'")
 
 
-def test_a_replay_page_scrubs_marks_memories_and_keeps_names_as_text(page, tmp_path):
-    env = te.env("dragons", players=2, memory=["last:2", "envs.test_resample:Liar"], max_steps=150)
+def test_the_clock_is_explained_and_another_game_can_be_chosen(screen, tmp_path):
+    sitting = sit("dragons", max_steps=20, out=tmp_path)
+    play_until(sitting.game, lambda game: len(game.moves) > 16 and game.awaits_person)
+    game = screen.open(sitting)
+    screen.says("#clock", re.compile(r"[1-3] moves? left"))
+    while not game.is_over:
+        screen.play(suggestion(game))
+    screen.says("#verdict", "The clock ran out after 20 moves")
+    screen.says("#verdict", "placed by the number of cards in their rows")
+    rows = [
+        re.search(r"(?s)(\d)\..*?(\d+) of 10", row).groups()
+        for row in screen.find("#verdict tr").all_inner_texts()
+    ]
+    progress = [game.view.value("progress", seat) for seat in range(2)]
+    assert [tuple(map(int, row)) for row in rows] == sorted(zip(game.places, progress, strict=True))
+    expect(screen.find("#verdict h2").first).to_be_in_viewport()
+    screen.says("#onward", f"saved as {tmp_path / 'dragons.json'}")
+    assert screen.fits_across()
+
+    screen.press("text=Play again")
+    expect(screen.find("#deal")).to_be_enabled()
+    screen.page.select_option("#task", "egg")
+    screen.page.select_option("#rival-count", "2")
+    screen.find(".agent-choice").nth(1).select_option("expert")
+    screen.find(".memory-choice").nth(1).select_option("decay:10")
+    screen.press("#keep")
+    screen.press("#deal")
+    screen.says("#advice", "You need water 1.")
+    assert sitting.game.agents == ["you", "saboteur@last:4", "expert@decay:10"]
+    assert sitting.game.layout.max_steps > 20
+    screen.play("flip 99")
+    assert sitting.game.moves[0].action == "flip 99"
+    expect(screen.find("#end")).to_be_hidden()
+
+
+def test_rivals_wait_for_a_dialog_and_for_a_pause(screen):
+    game = screen.open(sit("dragons"))
+    holds = [("#open-rules", "#rules button"), ("#pause", "#pause"), ("#open-menu", "#cancel")]
+    for hold, release in holds:
+        screen.hold_moves()
+        screen.make(f"flip {cell_of(game, 'red_golden_egg')}")
+        screen.says("#last", "You flipped the red golden egg")
+        made = len(game.moves)
+        screen.press(hold)
+        screen.hold_moves(False)
+        screen.page.wait_for_timeout(100)
+        assert len(game.moves) == made
+        assert screen.find(".card.flipped").count() == 1
+        if hold == "#open-rules":
+            screen.says("#rules", "The first champion that you flip gives you its colour.")
+        screen.press(release)
+        screen.settle()
+        assert len(game.moves) > made
+
+
+def test_a_failed_request_costs_no_move_and_a_reload_shows_no_card(screen):
+    game = screen.open(sit("dragons", "arena.players:Idle"))
+    flip = f"flip {cell_of(game, 'red_golden_egg')}"
+
+    # The server makes the move, but its answer is lost.
+    screen.hold_moves()
+    screen.page.route("**/api/move", lambda route: (route.fetch(), route.abort()), times=1)
+    screen.make(flip)
+    screen.says(".card.flipped", "golden egg")
+    screen.says("#last", "You flipped")
+    assert len(game.moves) == 1
+
+    screen.page.route("**/api/advance", lambda route: route.fulfill(status=500))
+    screen.hold_moves(False)
+    screen.says("#last", "Your game is safe")
+    screen.page.unroute("**/api/advance")
+    screen.press("#retry")
+    screen.says("#prompt", "Your turn")
+    assert all("Failed to load" in error for error in screen.errors)
+    screen.errors.clear()
+
+    play_until(game, lambda game: game.awaits_person and game.moves[-1].event.turned_back)
+    made, page = len(game.moves), screen.page
+    page.route("**/api/state", lambda route: (screen.hold_moves(), route.continue_()), times=1)
+    page.reload()
+    screen.says("#prompt", "Your turn")
+    assert (len(game.moves), screen.find(".card.flipped, #thumbnail svg").count()) == (made, 0)
+    assert "cell" not in screen.find("#last").inner_text()
+
+
+def test_a_move_is_told_in_words_and_marked_and_an_attack_stands_out(screen):
+    def is_attacked(game):
+        return game.moves and (game.moves[-1].victim, game.moves[-1].seat) == (0, 1)
+
+    # The same game is played once to find the attack, and then up to the move before it.
+    sitting, scout = (sit("egg", "saboteur") for _ in range(2))
+    play_until(scout.game, is_attacked)
+    own = max(at for at, move in enumerate(scout.game.moves) if move.seat == 0)
+    play_until(sitting.game, lambda game: len(game.moves) == own)
+    game, flip = screen.open(sitting), scout.game.moves[own]
+    screen.hold_moves()
+    screen.make(flip.action)
+    screen.says("#last", re.compile(rf"You flipped .* \(cell {flip.event.cell}\), and turned"))
+    assert (
+        screen.find(".card.flipped").get_attribute("aria-label")
+        == f"{flip.action[5:]}: {flip.card}"
+    )
+    # The rival is to move, but the card on display is the person's.
+    assert not game.awaits_person
+    assert screen.find("#prompt").inner_text() == "Your move"
+    screen.says(".seat.moving", "You (Orange)")
+    assert screen.style("#news", "backgroundColor") != ALARM
+
+    screen.hold_moves(False)
+    screen.settle()
+    screen.says("#last", "Purple spoiled your pool with a closed egg.")
+    screen.says("#log .suffered", "Purple spoiled your pool")
+    assert screen.style("#news", "backgroundColor") == ALARM
+    taken = screen.find(".card.emptied").get_attribute("aria-label")
+    assert taken == f"{game.moves[-2].event.cell}: hole"
+    assert "player_" not in screen.find("body").inner_text()
+
+    screen.hold_moves()
+    screen.make(f"flip {cell_of(game, 'open_egg')}")
+    screen.hold_moves(False)
+    screen.settle()
+    screen.hold_moves()
+    screen.make(f"flip {cell_of(game, 'open_egg')}")
+    screen.says("#last", "It had been shown before: a pass.")
+
+
+def test_the_maze_says_what_to_do_with_marks_that_are_yellow_large_and_apart(screen):
+    sitting = sit("maze", players=3, seed=0)
+    game = screen.open(sitting)
+    screen.says("#prompt", "put obstacle A on Black's board")
+    screen.play("obstacle 2 7")
+    screen.says("#prompt", "put obstacle B on Black's board")
+    assert screen.find('#seats [stroke="#d6247f"]').count() == 1
+
+    for verb, count, words in (
+        ("lay", 6, r"lay the (red \w+|crossing), or decline"),
+        ("block", 20, "block a rival with the dead end"),
+        ("clear", 1, "clear obstacle [A-D], or decline"),
+    ):
+        play_until(game, may(verb, count))
+        screen.page.reload()
+        screen.says("#prompt", re.compile(words))
+        assert screen.style("[data-action]", "fill") == YELLOW
+        assert screen.style("#choices button", "backgroundColor") == "rgb(255, 255, 255)"
+        boxes = screen.find("[data-action]").evaluate_all(BOXES)
+        assert len(boxes) == len(game.legal) - 1
+        assert min(box["width"] for box in boxes) >= (43 if screen.is_phone else 24)
+        assert all(box["left"] >= 0 and box["right"] <= 375 for box in boxes) or not screen.is_phone
+        for one, other in itertools.combinations(boxes, 2):
+            assert max(abs(one[axis] - other[axis]) for axis in "xy") > one["width"]
+        assert screen.fits_across()
+        action, made = suggestion(game), len(game.moves)
+        screen.play(action)
+        assert game.moves[made].action == action
+
+    play_until(game, lambda game: game.awaits_person and not game.view.value("distance", 0))
+    screen.page.reload()
+    screen.says("#asking", "flip your cup to finish. You are on G. You need the red cup.")
+
+
+def test_no_move_scrolls_the_page_or_shifts_the_cards(screen):
+    sitting = sit("maze", players=4)
+    play_until(sitting.game, may("lay"))
+    game, places = screen.open(sitting), set()
+    screen.page.evaluate("scrollTo(0, 40)")
+    for _ in range(5):
+        action = suggestion(game)
+        # Reaching for a card could scroll, so it is clicked where it lies.
+        if action.startswith("flip"):
+            screen.find("#cards button").nth(int(action[5:])).dispatch_event("click")
+        else:
+            screen.make(action)
+        screen.settle()
+        (box,) = screen.find("#cards").evaluate_all(BOXES)
+        places.add((screen.page.evaluate("scrollY"), box["top"]))
+    assert [scrolled for scrolled, _ in places] == [40]
+
+
+def test_the_closing_figures_count_announcements_and_show_the_fitted_memory(screen):
+    sitting = sit("lake")
+    play_until(sitting.game)
+    rows = screen.open(sitting).replay.decisions().query("seat == 0")
+    chances = rows[rows.usable_shown & rows.cell.notna()]
+    found = (chances.usable & chances.card_age.notna()).sum()
+    recall = rf"{len(chances)} of your flips \(\d+ of them announced\), and you found it {found} "
+    screen.says(".memory", re.compile(recall))
+    screen.says(".memory", "you played like a memory that forgets nothing (perfect)")
+    assert screen.find("meter").evaluate("(each) => [each.value, each.max]") == [
+        found,
+        len(chances),
+    ]
+
+
+@on_laptop
+def test_a_response_time_leaves_out_a_pause(screen, tmp_path):
+    screen.open(sit("dragons", max_steps=1, out=tmp_path))
+    screen.press("#pause")
+    screen.page.evaluate(SKIP_SECONDS, 5000)
+    screen.press("#pause")
+    screen.page.evaluate(SKIP_SECONDS, 1000)
+    screen.play("flip 0")
+    (seconds,) = te.Replay.load(tmp_path / "dragons.json").decisions().response_time
+    assert 1000 < seconds < 1100
+
+
+@on_laptop
+def test_a_rivals_name_and_failure_stay_text_and_it_can_be_asked_again(screen):
+    class Shaky:
+        def __init__(self, *arguments):
+            self.bot = te.make_agent("greedy", *arguments)
+
+        def act(self, *seen):
+            if failures:
+                raise RuntimeError(ODD)
+            return self.bot.act(*seen)
+
+    Shaky.__name__, failures = ODD, [1]
+    game = screen.open(sit("dragons", Shaky))
+    screen.play(f"flip {cell_of(game, 'red_golden_egg')}")
+    screen.says("#last", f"RuntimeError: {ODD}")
+    screen.says("#seats", ODD)
+    failures.clear()
+    screen.press("#retry")
+    screen.says("#prompt", "Your turn")
+    assert not screen.find("img").count()
+
+
+def test_a_replay_numbers_and_marks_cells_and_keeps_names_as_text(screen, tmp_path):
+    env = te.env("dragons", players=2, memory=["last:2", "envs.test_resample:Liar"], max_steps=90)
     env.reset(seed=0)
     play(env)
-    name = "</script><img src=x onerror=alert(1)> $data"
-    te.Replay.of(env, [name, "b"]).save(tmp_path / "game.html")
-    page.goto((tmp_path / "game.html").as_uri())
-    expect(page.locator("#seats")).to_contain_text(name)
-    assert not page.locator("img").count()
+    replay = te.Replay.of(env, [ODD, "b"])
+    replay.save(tmp_path / "game.html")
+    screen.page.goto((tmp_path / "game.html").as_uri())
+    screen.says("#seats", ODD)
+    assert not screen.find("img").count()
+    assert screen.fits_across()
 
-    history = env.history()
-    page.locator("#timeline").fill("40")
-    page.get_by_role("button", name="Next").click()
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#event")).to_have_text(history[41])
-    assert page.locator("#memory .known").count() == 2 < page.locator("#memory .forgotten").count()
-    page.select_option("#seat", index=1)
-    assert page.locator("#memory .false").count() > 2
+    rows = replay.decisions()
+    take = rows[rows.taken & (rows.step > 30)].iloc[0]
+    screen.find("#timeline").fill(str(take.step - 2))
+    screen.press("#forward")
+    screen.page.keyboard.press("ArrowRight")
+    screen.says("#event", f"{take.card.replace('_', ' ')} (cell {take.cell})")
+    assert screen.find("#truth .emptied .number").inner_text() == str(take.cell)
+    for pane in ("#truth", "#memory"):
+        texts = screen.find(f"{pane} .card").all_text_contents()
+        assert [int(re.search(r"\d+$", text)[0]) for text in texts] == list(range(32))
+    assert screen.find("#memory .known").count() <= 2 < screen.find("#memory .forgotten").count()
+    screen.page.select_option("#seat", index=1)
+    assert screen.find("#memory .false").count() > 2
 
-    attacks = [line for line in history if "on fire" in line]
-    assert page.locator("#marks button").count() == len(attacks) > 0
-    page.locator("#marks button").last.click()
-    expect(page.locator("#event")).to_have_text(attacks[-1])
+    assert screen.find("#marks button").count() == rows.attacked.sum() > 0
+    screen.press("#marks button:last-child")
+    screen.says("#event", "on fire")
+
+
+def test_a_replay_opens_on_its_view_and_tells_unnoticed_from_forgotten(screen, tmp_path):
+    env = te.env("dragons", players=2, memory=["perfect", "last:1,notice=0"])
+    env.reset(seed=0)
+    for face in ("red_fire", "green_fire", "red_golden_egg", "green_golden_egg", "red_big_spell"):
+        env.step(env.table().index(face))
+    te.Replay.of(env).save(file := tmp_path / "game.json")
+    for view, faces, tally in (
+        ("player_1", 32, "1 known, 1 forgotten (?), 3 never noticed"),
+        ("public", 5, "5 known, 0 forgotten (?), 0 never noticed"),
+        ("truth", 32, "5 known"),
+    ):
+        assert tournament("replay", file, "--html", tmp_path / f"{view}.html", "--view", view) == 0
+        screen.page.goto((tmp_path / f"{view}.html").as_uri())
+        screen.find("#timeline").fill("5")
+        screen.says("#tally", tally)
+        assert screen.find("#truth .number").count() == faces

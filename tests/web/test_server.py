@@ -1,10 +1,13 @@
 import io
 import json
 import random
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from learn.tiny import tournament
+from web.people import cell_of, play_until, sit
 
 import tournament_env as te
 from tournament_env.web.server import create_app, listen
@@ -12,8 +15,8 @@ from tournament_env.web.sitting import Sitting
 
 
 class Visitor:
-    def __init__(self, task="dragons", agents=("saboteur",), **options):
-        self.sitting = Sitting(task, agents, 0, 3, options)
+    def __init__(self, task="dragons", agents=("saboteur",), out=None, **options):
+        self.sitting = Sitting(task, agents, 0, 3, options, out)
         self.client, self.sent = create_app(self.sitting).test_client(), []
         self.state = self.client.get("/api/state").json
 
@@ -107,20 +110,98 @@ def test_it_listens_on_loopback_and_names_a_port_that_is_taken():
     server.server_close()
 
 
-def test_the_marks_count_the_shown_cards_that_were_taken_and_missed():
-    game = Sitting("dragons", ["arena.players:Idle"], 0, 3, {"players": 2}).game
-    table = [game.layout.faces[card - 1] for card in game._games.records["cards"][0, :32]]
-    for face in (
-        "red_small_dragon",
-        "red_champion",
-        "red_golden_egg",
-        "red_golden_egg",
-        "red_small_dragon",
-    ):
-        while not game.awaits_person:
-            game.advance()
-        game.act(str(table.index(face)))
-    assert game.recall == {"chances": 3, "taken": 1, "wasted": 1}
+def test_the_recall_figure_counts_the_shown_cards_that_were_found_and_missed():
+    sitting = sit("dragons", "arena.players:Idle", seed=3, max_steps=9)
+    game = sitting.game
+    for face in ("small_dragon", "champion", "golden_egg", "golden_egg", "small_dragon"):
+        play_until(game, lambda game: game.awaits_person)
+        game.act(str(cell_of(game, f"red_{face}")))
+    play_until(game)
+    ending = sitting.conclude()
+    assert (ending.found, ending.chances) == (1, 3)
+
+
+def test_a_new_game_keeps_the_options_that_it_can_and_gets_a_new_deal(tmp_path):
+    visitor = Visitor(players=2, fires=1, max_steps=12, out=tmp_path)
+    sitting, tables = visitor.sitting, set()
+    for task, options in (("dragons", {"fires"}), ("maze", set()), ("dragons", {"fires"})):
+        tables.add(sitting.game._games.cards(0).tobytes())
+        visitor.play()
+        stale = visitor.state["turn"]
+        assert "error" not in visitor.post("new", task=task, rivals=[["greedy", "last:2"]])
+        assert set(sitting.options) == {"players", "max_steps", *options}
+        assert "earlier" in visitor.post("new", task="egg", turn=stale)["error"]
+    assert "in 3 games" in visitor.sent[-3]["ending"]["memory"]
+    assert len(tables) == len(list(tmp_path.iterdir())) == 3
+    assert te.fit(tmp_path)["games"] == 3
+    assert visitor.client.get("/api/menu").json["rivals"] == [["greedy", "last:2"]]
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ({"task": "examples.pairs:GAME"}, "tasks that are offered"),
+        ({"task": ["maze"]}, "tasks that are offered"),
+        ({"rivals": [["arena.players:Idle", "perfect"]]}, "those that are offered"),
+        ({"rivals": [["greedy", "envs.test_resample:Liar"]]}, "those that are offered"),
+        ({"rivals": [["greedy", {}], 3]}, "those that are offered"),
+        ({"rivals": []}, "from 1 to 3"),
+        ({"rivals": [["greedy", "none"]] * 3}, "With 4 players, rows"),
+    ],
+)
+def test_a_new_game_is_chosen_from_the_menu_alone_and_a_refusal_keeps_the_old(choice, cause):
+    visitor = Visitor(players=2, rows=2)
+    turn = visitor.post("move", action="flip 0")["turn"]
+    state = visitor.post("new", **{"task": "dragons", "rivals": [["greedy", "none"]]} | choice)
+    assert (cause in state["error"], state["turn"]) == (True, turn)
+
+
+def test_the_menu_also_offers_what_the_command_named():
+    visitor = Visitor("examples.pairs:GAME", ["arena.players:Idle@slots:3"], players=2, pairs=2)
+    menu = visitor.client.get("/api/menu").json
+    assert menu["rivals"] == [["arena.players:Idle", "slots:3"]]
+    assert "error" not in visitor.post("new", task=menu["task"], rivals=menu["rivals"])
+    assert visitor.sitting.game.layout.cells == 4
+
+
+def test_a_persons_rows_have_response_times_even_beside_a_rival_who_forgets(tmp_path):
+    visitor = Visitor(agents=["greedy@slots:0"], players=2, max_steps=9, out=tmp_path)
+    for seconds in (-1, "1", 1e7, True):
+        assert "response time" in visitor.post("move", action="flip 0", seconds=seconds)["error"]
+    visitor.post("move", action="flip 0", seconds=77.25)
+    visitor.play()  # These give none, so the server measures them.
+    rows = te.Replay.load(tmp_path / "dragons.json").decisions()
+    assert rows.action.str.startswith("forget").any()
+    assert list(rows.response_time.notna()) == list(rows.agent == "you")
+    assert rows.response_time[0] == 77.25
+
+
+def test_a_stored_replay_with_response_times_opens():
+    replay = te.Replay.load(Path(__file__).parents[1] / "samples" / "replay_v2.json")
+    assert list(replay.decisions().response_time.dropna()) == [1.5, 2.5, 3.5]
+
+
+def test_a_replay_that_cannot_be_saved_can_still_be_downloaded(tmp_path):
+    (tmp_path / "file").touch()
+    visitor = Visitor(max_steps=2, out=tmp_path / "file" / "replays")
+    visitor.play()
+    assert "could not be saved" in visitor.state["ending"]["saved"]
+    assert visitor.client.get("/replay/0.json").json["agents"][0] == "you"
+
+
+def test_the_released_routes_keep_their_keys():
+    visitor = Visitor(max_steps=3)
+    visitor.play()
+    state = visitor.post("finish")
+    assert set(state) >= {
+        *("turn", "title", "prompt", "width", "backs", "shown", "seats", "seat", "legal"),
+        *("is_out", "last", "log", "verdict", "replays"),
+    }
+    assert set(state["seats"][0]) >= {"name", "status", "picture", "is_moving"}
+    assert set(state["shown"][0]) == {"cell", "name", "picture", "stays"}
+    assert any(re.match(r"Place \d: player_0, you", line) for line in state["verdict"])
+    for route in ("/", "/cards.css", "/api/rules", "/replay/0.html", "/replay/0.json"):
+        assert visitor.client.get(route).status_code == 200
 
 
 def test_in_a_terminal_a_slip_asks_again_and_the_end_leaves_a_replay(tmp_path, monkeypatch, capsys):
@@ -133,12 +214,16 @@ def test_in_a_terminal_a_slip_asks_again_and_the_end_leaves_a_replay(tmp_path, m
     for part in (
         "no action 'flop 3'",
         "DRAGONS",
-        "player_0: flip 0,",
+        "(cell 0)",
+        "You need a champion",
+        "flips in 1 game",
         "Place 1:",
         "had been shown",
     ):
         assert part in printed
-    assert te.Replay.load(tmp_path / "dragons-2.json").agents == ["you", "greedy"]
+    replay = te.Replay.load(tmp_path / "dragons-2.json")
+    assert replay.agents == ["you", "greedy"]
+    assert replay.decisions().query("seat == 0").response_time.notna().all()
 
     monkeypatch.setattr(sys, "stdin", io.StringIO(""))
     assert tournament(*words) == 0

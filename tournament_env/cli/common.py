@@ -1,6 +1,5 @@
 """What the subcommands share: task options, progress bars and output."""
 
-import itertools
 import json
 import os
 import shlex
@@ -129,12 +128,6 @@ def check_report(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page. End the name {path} with .html.")
     check_writable(path)
-
-
-def unused(path: Path) -> Path:
-    """The path or, if it is taken, the first that is free of NAME-2, NAME-3 and so on."""
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
 def spelled(*words: object) -> str:

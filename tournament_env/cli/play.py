@@ -12,8 +12,11 @@ from tournament_env.cli import common
 from tournament_env.games import CUP_TASKS
 
 if TYPE_CHECKING:
-    from tournament_env.web.sitting import PersonsGame, Sitting
+    from tournament_env.kit.narration import Names
+    from tournament_env.web.game import PersonsGame
+    from tournament_env.web.sitting import Sitting
 
+_USUAL_FOLDER = Path("replays")
 _CLEAR_SCREEN = "\x1b[2J\x1b[3J\x1b[H"
 
 
@@ -31,9 +34,7 @@ def command(
     pause: Annotated[
         float, typer.Option(min=0, max=60, help="The seconds that a terminal shows a card for.")
     ] = 1.5,
-    out: Annotated[Path, typer.Option(help="The folder for a terminal's replays.")] = Path(
-        "replays"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the replays.")] = _USUAL_FOLDER,
     players: common.Players = None,
     rows: common.Rows = None,
     colours: common.Colours = None,
@@ -55,13 +56,13 @@ def command(
         board=board,
         max_steps=max_steps,
     )
-    if not web:
+    if not web or out != _USUAL_FOLDER:  # The page also offers each replay to download.
         common.check_writable(out / "replay.json")
-    sitting = Sitting(task, agents or (), seat, seed, options)
+    sitting = Sitting(task, agents or (), seat, seed, options, out)
     if web:
         _serve(sitting, port, browser)
     else:
-        _play_here(sitting, pause if sys.stdout.isatty() else 0, out)
+        _play_here(sitting, pause if sys.stdout.isatty() else 0)
 
 
 def _serve(sitting: "Sitting", port: int, opens_browser: bool) -> None:
@@ -75,23 +76,27 @@ def _serve(sitting: "Sitting", port: int, opens_browser: bool) -> None:
     server.serve_forever()
 
 
-def _play_here(sitting: "Sitting", pause: float, out: Path) -> None:
+def _play_here(sitting: "Sitting", pause: float) -> None:
     from tournament_env.arena.reports.blocks import printable
+    from tournament_env.kit.narration import Names
+    from tournament_env.view.narrator import tell
+    from tournament_env.view.views import agent_names
 
     for game in sitting.games:
         sitting.go_on()
+        names = Names(tuple(agent_names(game.layout)), game.seat)  # As the text picture has them.
         while not game.is_over:
             if not game.awaits_person:
                 game.advance()
-            elif not _ask(game):
+            elif not _ask(game, names):
                 print("You left the game.")
                 return
-            _show(game, game.moves[-1].text, hides=False)
+            _show(game, tell(game.moves[-1], names).text, hides=False)
             time.sleep(pause)
-        print(*map(printable, sitting.verdict()), sep="\n")
-        path = common.unused(out / f"{game.layout.task}.json")
-        game.replay().save(path)
-        print(f"Watch it again: {common.spelled('tournament', 'replay', path)}")
+        ending = sitting.conclude()
+        print(*map(printable, ending.lines()), sep="\n")
+        if ending.saved:
+            print(f"Watch it again: {common.spelled('tournament', 'replay', ending.saved)}")
         if pause and not sitting.is_over:
             common.read_line("Press Enter for the next task. ")
 
@@ -102,17 +107,19 @@ def _show(game: "PersonsGame", news: str, hides: bool) -> None:
 
     view, is_terminal = game.view, sys.stdout.isatty()
     if hides:
-        face_up = [number - 1 for number in view.fields.get("face_up", ())]
-        view.fields["cards"][[cell for cell in view.just_flipped if cell not in face_up]] = 0
+        view.fields["cards"][[cell for cell in view.just_flipped if cell not in view.face_up]] = 0
     picture = as_text(view) if is_terminal or hides else ""
     print(_CLEAR_SCREEN * is_terminal + picture + news, flush=True)
 
 
-def _ask(game: "PersonsGame") -> bool:
+def _ask(game: "PersonsGame", names: "Names") -> bool:
     """Until the person has made a move, or has left."""
     others = [name for name in game.legal if not name.startswith("flip")]
     moves = ["a card's number"] * (len(others) < len(game.legal)) + others
-    _show(game, f"You are player_{game.seat}. Type {', '.join(moves)}; or rules, or quit.", True)
+    task, advice = game.prompt(names)
+    asked = f"You are player_{game.seat}. Your turn: {task}. {advice}".strip()
+    _show(game, f"{asked}\nType {', '.join(moves)}; or rules, or quit.", True)
+    game.start_timer()
     while (typed := common.read_line("> ")) not in (None, "quit", "q"):
         try:
             if typed in ("rules", "help", "?"):

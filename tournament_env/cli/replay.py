@@ -21,7 +21,7 @@ def command(
         Path | None, typer.Option(help="Write a row for each decision: .csv or .parquet.")
     ] = None,
     view: Annotated[
-        str, typer.Option(help="public, truth, or a seat such as player_0.")
+        str, typer.Option(help="public, truth, or a seat such as player_0. A page opens on it.")
     ] = "public",
     trust: common.TrustedGames = None,
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from tournament_env.engine.events import Events
 from tournament_env.engine.games import Games
 
-HOW_MANY = ("", "", "both ", "all three ", "all four ", "all five ")
+_HOW_MANY = ("", "", "both ", "all three ", "all four ", "all five ")
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ class Move:
         if event.attacked:
             outcomes.append(f"player_{event.victim} {layout.game.text.attacked}")
         elif event.taken:
-            outcomes.append(f"{HOW_MANY[len(taken)]}taken")
+            outcomes.append(f"{_HOW_MANY[len(taken)]}taken")
         elif event.turned_back:
-            outcomes.append(f"{HOW_MANY[len(turned_back)]}turned back")
+            outcomes.append(f"{_HOW_MANY[len(turned_back)]}turned back")
         if len(laid) == layout.cells:
             outcomes.append("a fresh deal")
         elif laid:

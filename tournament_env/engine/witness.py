@@ -84,7 +84,7 @@ class Witness:
         is_further = before.asked(before.all_rows) == Decision.FURTHER_FLIP.value
         is_to_flip = before.are_to_flip(before.all_rows) | is_further
         entries["could_flip"] = (was["on_table"] - was["showing"]) * is_to_flip
-        usable = _usable(before, is_further) & is_to_flip[:, None]
+        usable = usable_cards(before) & is_to_flip[:, None]
         entries["usable"] = usable @ (1 << np.arange(usable.shape[1]))
 
         ages = self._sightings.ages(rows)
@@ -108,12 +108,12 @@ class Witness:
         return Log(entries[np.argsort(entries["row"], kind="stable")], list(self._names))
 
 
-def _usable(games: Games, is_further: np.ndarray) -> np.ndarray:
+def usable_cards(games: Games) -> np.ndarray:
     """By game and card code, whether the mover could use that card."""
     usable = np.zeros((games.num_games, 1 + len(games.layout.faces)), np.bool_)
     usable[:, 1:] = games.usable(games.all_rows)
     if (serves := games.layout.game.usable_further) is not None:
-        for row in np.flatnonzero(is_further):
+        for row in np.flatnonzero(games.asked(games.all_rows) == Decision.FURTHER_FLIP.value):
             usable[row] = False
             usable[row, serves(PlainRecord(games.records[row]), PlainRecord(games.setups[0]))] = 1
     return usable

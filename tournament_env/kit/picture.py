@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tournament_env.kit.cards import PANEL_WIDTH, Glyph
+from tournament_env.kit.narration import Narration
 from tournament_env.kit.scene import FAINT, INKS, PAPER, Scene, Shape, box, disc, words
 from tournament_env.kit.text import View, progress_line
 
@@ -25,9 +26,16 @@ def progress_bar(view: View, seat: int, choices: Sequence[str]) -> Scene:
     return Scene(PANEL_WIDTH, _BAR_HEIGHT + 2, shapes[: 1 + bool(done)])
 
 
+def no_marks(view: View, seat: int, mover: int, action: str) -> Sequence[Shape]:
+    return ()
+
+
 class Picture(NamedTuple):
     """Every colour should come with a word or a shape."""
 
     glyph: Glyph = numbered_disc  # The shapes on a card of this kind, in this ink.
     status: Callable[[View, int], str] = progress_words  # A line of words about a seat.
     panel: Callable[[View, int, Sequence[str]], Scene] = progress_bar  # A seat's cards or board.
+    # Shapes that show where the mover's action has just changed a seat's panel.
+    trace: Callable[[View, int, int, str], Sequence[Shape]] = no_marks
+    narration: Narration = Narration()

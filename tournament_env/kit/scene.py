@@ -7,6 +7,7 @@ from typing import NamedTuple
 Point = tuple[float, float]
 
 INK, PAPER, FAINT, MARK = "#22262b", "#ffffff", "#c9ced6", "#f2b705"
+TRACE = "#d6247f"  # It marks what has just happened, since MARK is for what can be chosen.
 INKS = ("#4a5568", "#c62828", "#2e7d32", "#111111", "#1565c0")  # For no colour, and then each.
 
 

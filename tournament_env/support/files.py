@@ -1,6 +1,7 @@
 """Reading files that people type, and writing files that are never left half done."""
 
 import codecs
+import itertools
 import os
 import uuid
 from collections.abc import Iterator
@@ -69,3 +70,9 @@ def clear_drafts(folder: Path) -> None:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def unused(path: Path) -> Path:
+    """The path or, if it is taken, the first that is free of NAME-2, NAME-3 and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))

@@ -20,7 +20,8 @@ class Position(View):
     def __init__(self, layout: Layout, observation: np.ndarray, whose: str) -> None:
         super().__init__(layout.variant, layout.split(observation))
         self.layout, self._whose = layout, whose
-        self.just_flipped = [int(number) - 1 for number in self.fields.get("face_up", ()) if number]
+        self.face_up = [int(number) - 1 for number in self.fields.get("face_up", ()) if number]
+        self.just_flipped = list(self.face_up)
 
     @property
     def heading(self) -> str:

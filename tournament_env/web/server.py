@@ -1,4 +1,4 @@
-"""The table in a browser. The page is sent what a bystander sees, and so no face-down card."""
+"""The routes of the table in a browser."""
 
 import logging
 import socket
@@ -10,70 +10,18 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from tournament_env.arena.replays import pictures as replay_pictures
 from tournament_env.engine.agents import AgentError
-from tournament_env.kit import cards
-from tournament_env.kit.scene import svg
-from tournament_env.view import position
+from tournament_env.support.extras import MissingExtraError
+from tournament_env.web.menu import Menu
 from tournament_env.web.sitting import Sitting
+from tournament_env.web.state import state_of, turn_of
 
 LOOPBACK = "127.0.0.1"
 _MAX_REQUEST_BYTES = 4096
-_LOG_LINES = 4
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 
 
-def _turn(sitting: Sitting) -> str:
-    """A name for this position. A request names the one that it answers."""
-    return f"{sitting.games.index(sitting.game)}.{len(sitting.game.moves)}"
-
-
-def _state(sitting: Sitting) -> dict[str, Any]:
-    game = sitting.game
-    view, layout, legal = game.view, game.layout, game.legal
-    shown = {cell: int(view.fields["cards"][cell]) for cell in view.just_flipped}
-    last = game.moves[-1] if game.moves else None
-    if last and last.card:  # A card that was taken at once is shown too.
-        shown[int(last.action.split()[1])] = 1 + layout.faces.index(last.card)
-    choices = [name for name in legal if not name.startswith("flip")]
-    return {
-        "turn": _turn(sitting),
-        "title": f"{layout.task}, with {view.number('clock')}% of the clock left",
-        "prompt": f"Your turn: {view.asked}." if legal else view.question,
-        "width": layout.width,
-        "backs": [
-            svg(cards.back(cell, view.hint_for(cell))) if is_there else None
-            for cell, is_there in enumerate(view.fields["on_table"])
-        ],
-        "shown": [
-            {
-                "cell": cell,
-                "name": layout.faces[card - 1],
-                "picture": svg(position.card(layout, card)),
-                "stays": cell + 1 in view.fields.get("face_up", ()),
-            }
-            for cell, card in shown.items()
-        ],
-        "seats": [
-            {
-                "name": name,
-                "status": position.status(view, seat),
-                "picture": svg(position.panel(view, seat, choices)),
-                "is_moving": seat == view.mover,
-            }
-            for seat, name in enumerate(game.names)
-        ],
-        "seat": game.seat,
-        "legal": legal,
-        "is_out": not view.value("playing", game.seat),
-        "last": last.text if last else "",
-        # Attacks alone, whose cards have left the table. A log of flips would do the remembering.
-        "log": [move.text for move in game.moves if move.victim is not None][-_LOG_LINES:],
-        "verdict": sitting.verdict() if game.is_over else None,
-        "replays": [each.layout.task for each in sitting.games] if sitting.is_over else [],
-    }
-
-
 def create_app(sitting: Sitting) -> flask.Flask:
-    app, lock = flask.Flask(__name__), threading.Lock()
+    app, lock, menu = flask.Flask(__name__), threading.Lock(), Menu(sitting)
     app.config.update(MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES, TRUSTED_HOSTS=[LOOPBACK, "localhost"])
 
     @app.before_request
@@ -94,20 +42,25 @@ def create_app(sitting: Sitting) -> flask.Flask:
     def page() -> flask.Response:
         return app.send_static_file("table.html")
 
-    @app.get("/cards.css")
-    def shared_style() -> flask.Response:
-        return flask.send_file(replay_pictures.STATIC / "cards.css")
+    @app.get("/cards.<any(css, js):kind>")
+    def shared_with_replays(kind: str) -> flask.Response:
+        return flask.send_file(replay_pictures.STATIC / f"cards.{kind}")
 
     @app.get("/api/rules")
     def rules() -> dict[str, Any]:
         return {"text": sitting.game.rules()}
 
+    @app.get("/api/menu")
+    def choices() -> dict[str, Any]:
+        with lock:
+            return menu.offered()
+
     @app.get("/api/state")
     def state() -> dict[str, Any]:
         with lock:
-            return _state(sitting)
+            return state_of(sitting)
 
-    @app.post("/api/<any(move, advance, finish, next):verb>")
+    @app.post("/api/<any(move, advance, finish, next, new):verb>")
     def change(verb: str) -> dict[str, Any]:
         """A refusal is an ordinary answer, with the position as it stands."""
         body = flask.request.get_json()
@@ -115,33 +68,35 @@ def create_app(sitting: Sitting) -> flask.Flask:
             flask.abort(400, "Send a JSON object.")
         with lock:
             try:
-                if body.get("turn") != _turn(sitting):
+                if body.get("turn") != turn_of(sitting):
                     raise ValueError("That was for an earlier position. This is the present one.")
-                _change(sitting, verb, str(body.get("action", "")))
-            except ValueError as error:
-                return _state(sitting) | {
+                _change(sitting, menu, verb, body)
+            except (ValueError, MissingExtraError) as error:
+                return state_of(sitting) | {
                     "error": str(error),
-                    "is_stuck": type(error) is AgentError,
+                    "is_stuck": isinstance(error, AgentError) and verb != "new",
                 }
-            return _state(sitting)
+            return state_of(sitting)
 
     @app.get("/replay/<int:index>.<any(html, json):kind>")
     def replay(index: int, kind: str) -> flask.Response:
         with lock:
             if not sitting.is_over or index >= len(sitting.games):
                 flask.abort(404, "A replay shows every card, so there is none until the end.")
-            recorded = sitting.games[index].replay()
+            game = sitting.games[index]
         if kind == "json":
-            return flask.Response(recorded._json(), mimetype="application/json")
-        return flask.Response(replay_pictures.page(recorded))
+            return flask.Response(game.replay._json(), mimetype="application/json")
+        return flask.Response(replay_pictures.page(game.replay, f"player_{game.seat}"))
 
     return app
 
 
-def _change(sitting: Sitting, verb: str, action: str) -> None:
+def _change(sitting: Sitting, menu: Menu, verb: str, body: dict[str, Any]) -> None:
     game = sitting.game
     if verb == "move":
-        game.act(action)
+        game.act(str(body.get("action", "")), body.get("seconds"))
+    elif verb == "new":
+        menu.start(body.get("task"), body.get("rivals"), body.get("keeps_options", True))
     elif verb == "next":
         sitting.go_on()
     else:

@@ -43,13 +43,17 @@ def fit(
         parts.append(part)
         report(50 * min(index + 1, len(sources)) // len(sources), 100)
     agent, seats = _seats_of(agent, parts)
+    return fit_seats(agent, seats, lambda done, total: report(50 + 50 * done // total, 100))
+
+
+def fit_seats(agent: str, seats: Sequence[Seat], report: Progress) -> Result:
     flips = sum(int(flips_of(seat).sum()) for seat in seats)
     check_flips(flips)
     if not flips:
         raise ValueError(f"{agent!r:.100} flipped no card in these games. Give longer ones.")
 
     evidence = gather(seats)
-    estimates = Estimates(evidence, lambda done, total: report(50 + 50 * done // total, 100))
+    estimates = Estimates(evidence, report)
     best, habits = estimates.best, estimates.habits()
     doubts = verdict.doubts(estimates, evidence.most_shown, habits["predicts_takes"])
     summary = {

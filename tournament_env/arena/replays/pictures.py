@@ -13,13 +13,14 @@ import numpy as np
 from PIL import Image
 
 from tournament_env import view as view_package
-from tournament_env.arena.replays.playback import Playback
+from tournament_env.arena.replays.playback import PERSON, Playback
 from tournament_env.kit import cards
+from tournament_env.kit.narration import face_name
 from tournament_env.kit.scene import Scene, svg
 from tournament_env.support.files import atomic
-from tournament_env.view import position
+from tournament_env.view import narrator, position
 from tournament_env.view.pixels import picture
-from tournament_env.view.views import TRUTH, agent_names, view_of
+from tournament_env.view.views import PUBLIC, TRUTH, agent_names, check_view, view_of
 
 STATIC = Path(view_package.__file__).parent / "static"
 MAX_FRAMES = 1000
@@ -42,7 +43,9 @@ def write_gif(
     def pictures(whose: str) -> Iterator[Image.Image]:
         for games, move in replay._positions():
             if move is None or move.is_public:
-                yield Image.fromarray(picture(view_of(games, 0, whose), move.text if move else ""))
+                view = view_of(games, 0, whose)
+                view.just_flipped += move.changes[1] if move else []  # Mark the holes just made.
+                yield Image.fromarray(picture(view, move.text if move else ""))
 
     # One palette for all frames lets each store only what changed.
     samples = [np.array(next(pictures(each))) for each in (TRUTH, whose)]
@@ -63,38 +66,53 @@ def _letters(codes: np.ndarray) -> str:
     return (codes + _FIRST_CODE).astype(np.uint8).tobytes().decode()
 
 
-def _data(replay: Playback) -> dict[str, Any]:
-    panels: dict[Scene, int] = {}
-    frames = []
+def _frames(replay: Playback, panels: dict[Scene, int]) -> Iterator[dict[str, Any]]:
+    """Each position, with a number in `panels` for each seat's panel."""
+    person = replay.agents.index(PERSON) if replay.agents.count(PERSON) == 1 else None
     for games, move in replay._positions():
         layout, truth = games.layout, view_of(games, 0, TRUTH)
+        beliefs = np.array([view_of(games, 0, s).fields["cards"] for s in agent_names(layout)])
         if move is None:
-            shown = np.zeros(layout.cells, np.bool_)
-        shown &= ~games.changes(games.all_rows).laid[0]
-        shown[truth.just_flipped] = True
+            names = narrator.names_at(truth, person)
+            told = narrator.Told("The cards are dealt.", "", {})
+            shown, were_held = np.zeros(layout.cells, np.bool_), np.zeros(beliefs.shape, np.bool_)
+        else:
+            told, names = narrator.tell(move, names), narrator.names_at(truth, person, names)
+            turned_back, taken, laid = move.changes
+            shown[turned_back] = True
+            shown[taken + laid] = were_held[:, taken + laid] = False
+        # Everyone sees a card while it is face up, so that is no sign of having noticed it.
+        is_face_down = ~np.isin(np.arange(layout.cells), truth.face_up)
+        were_held |= (beliefs == truth.fields["cards"]) & shown & is_face_down
         seats = range(layout.players)
-        frames.append(
-            {
-                "text": move.text if move else "The cards are dealt.",
-                "is_attack": bool(move and move.victim is not None),
-                "mover": truth.mover,
-                "flipped": truth.just_flipped,
-                "truth": _letters(truth.fields["cards"]),
-                "shown": _letters(shown),
-                "beliefs": [
-                    _letters(view_of(games, 0, name).fields["cards"])
-                    for name in agent_names(layout)
-                ],
-                "status": [position.status(truth, seat) for seat in seats],
-                "panels": [panels.setdefault(position.panel(truth, s), len(panels)) for s in seats],
-            }
-        )
+        scenes = (position.panel(truth, seat, traced=[move] if move else []) for seat in seats)
+        yield {
+            "text": told.text,
+            "actor": move.seat if move else None,
+            "victim": move.victim if move else None,
+            "flipped": told.cards,
+            "is_taken": bool(move and move.event.taken),
+            "truth": _letters(truth.fields["cards"]),
+            "shown": _letters(shown),
+            "beliefs": list(map(_letters, beliefs)),
+            "were_held": list(map(_letters, were_held)),
+            "seats": [narrator.heading(truth, names, seat) for seat in seats],
+            "panels": [panels.setdefault(scene, len(panels)) for scene in scenes],
+        }
+
+
+def _data(replay: Playback, whose: str) -> dict[str, Any]:
+    start, panels = replay._start(), dict[Scene, int]()
+    layout = start.layout
+    whose, frames = check_view(whose, layout), list(_frames(replay, panels))
     return {
         "env": layout.game.env_id,
         "width": layout.width,
         "agents": replay.agents,
-        "memories": [spec.text for spec in games.memories],
-        "names": ["", *layout.faces],
+        "memories": [spec.text for spec in start.memories],
+        "seat": 0 if whose in (PUBLIC, TRUTH) else agent_names(layout).index(whose),
+        "shows_unflipped": whose != PUBLIC,
+        "names": ["", *map(face_name, layout.variant.faces)],
         "faces": ["", *(svg(position.card(layout, 1 + i)) for i in range(len(layout.faces)))],
         "backs": [svg(cards.back(cell)) for cell in range(layout.cells)],
         "panels": list(map(svg, panels)),
@@ -102,11 +120,13 @@ def _data(replay: Playback) -> dict[str, Any]:
     }
 
 
-def page(replay: Playback) -> str:
-    template, style, script = (
+def page(replay: Playback, whose: str) -> str:
+    """It holds every view, and opens on this one."""
+    template, style, *scripts = (
         (STATIC / name).read_text(encoding="utf-8")
-        for name in ("replay.html", "cards.css", "replay.js")
+        for name in ("replay.html", "cards.css", "cards.js", "replay.js")
     )
+    script = "".join(scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    data = json.dumps(_data(replay), separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(_data(replay, whose), separators=(",", ":")).replace("<", "\\u003c")
     return Template(template).substitute(style=style, script=script, digest=digest, data=data)

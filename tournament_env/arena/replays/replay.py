@@ -106,14 +106,14 @@ class Replay(Playback):
         view: str = "public",
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        """Write a `.json` file to load again, an `.html` page, or a `.gif` of this view."""
+        """Write a `.json` file to load again, or an `.html` page or a `.gif` of this view."""
         from tournament_env.arena.replays import pictures  # Pillow is slow to import.
 
         suffix = check_replay_file(path)
         if suffix == ".gif":
             pictures.write_gif(self, path, view, progress)
         else:
-            write_text(path, self._json() if suffix == ".json" else pictures.page(self))
+            write_text(path, self._json() if suffix == ".json" else pictures.page(self, view))
 
     def decisions(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A DataFrame with a row for each decision, or else a `.csv` or `.parquet` of them."""

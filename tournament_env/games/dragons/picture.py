@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tournament_env.games.dragons import text
+from tournament_env.games.dragons.narration import NARRATION
 from tournament_env.games.dragons.rules import LONGEST_ROW, Kind
 from tournament_env.kit import cards
 from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SMALL_SIDE
@@ -51,4 +52,4 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
     return Scene(PANEL_WIDTH, _PITCH * rows, tuple(shapes))
 
 
-PICTURE = Picture(glyph, status, panel)
+PICTURE = Picture(glyph, status, panel, narration=NARRATION)

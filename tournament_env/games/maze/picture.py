@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from tournament_env.games.maze import board as geometry
 from tournament_env.games.maze import text
 from tournament_env.games.maze.board import CUP, GATE, GOAL, START, TILES, Board, Cell
+from tournament_env.games.maze.narration import NARRATION, placement
 from tournament_env.games.maze.rules import FREE, Kind
 from tournament_env.kit.cards import GOLD, PANEL_WIDTH
 from tournament_env.kit.picture import Picture
@@ -14,6 +15,7 @@ from tournament_env.kit.scene import (
     INKS,
     MARK,
     PAPER,
+    TRACE,
     Scene,
     Shape,
     box,
@@ -69,8 +71,8 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
     shapes.append(line(INK, 2, _CELL * board.fold, 0, _CELL * board.fold, height))
     x, y = _middle(board.stops[view.value("figure", seat)])
     shapes += [disc(x, y, 17, INKS[1 + seat], PAPER), words(x, y, str(seat), 22, PAPER)]
-    shapes += _targets(view, board, seat, choices)
-    scale = min(PANEL_WIDTH / width, 1)
+    shapes += _marks(view, seat, choices)
+    scale = _scale(board)
     return Scene(PANEL_WIDTH, height * scale, tuple(moved(shapes, 0, 0, scale)))
 
 
@@ -96,30 +98,50 @@ def _printed(symbol: str) -> Sequence[Shape]:
     return [box(-20, -20, _CELL, _CELL, _PRINTED), *roads, *letter] if roads else []
 
 
-def _targets(view: View, board: Board, seat: int, choices: Sequence[str]) -> Iterator[Shape]:
+def _scale(board: Board) -> float:
+    return min(PANEL_WIDTH / (_CELL * len(board.rows[0])), 1)
+
+
+def _marks(view: View, seat: int, choices: Sequence[str]) -> Iterator[Shape]:
     """A mark to click for each of the mover's choices that falls on this seat's board."""
-    players = view.variant.players
-    mover = (view.observer + view.number("mover")) % players
-    for name in choices:
-        verb, *rest = name.split()
-        numbers = list(map(int, rest))
-        owners = {"lay": mover, "clear": mover, "obstacle": (mover - 1) % players}
-        owner = numbers.pop(0) if verb == "block" else owners.get(verb)
-        if owner != seat:
+    board, mover = view.variant.board, view.mover or 0
+    figure = board.stops[view.value("figure", seat)]
+    placed = {name: placement(name, mover, view.variant.players) for name in choices}
+    paths = {name: cells for name, (owner, cells) in placed.items() if owner == seat}
+    for cells in paths.values():  # First, so that no line crosses a mark.
+        if len(cells) == 2:
+            edge = _between(figure, cells[0], 0.45)
+            yield line(MARK, 5, *edge, *_middle(cells[0]), *_middle(cells[1]))
+    for name, (spot, *beyond) in paths.items():
+        if beyond:
+            yield from _arrow(name, figure, spot, beyond[0])
             continue
-        x, y = _middle(numbers)
-        if verb == "lay":
-            figure: Cell = board.stops[view.value("figure", seat)]
-            (from_x, from_y), (to_x, to_y) = _middle(figure), _middle(numbers[2:])
-            start, end = (
-                ((from_x + x) / 2, (from_y + y) / 2),
-                ((x + 2 * to_x) / 3, (y + 2 * to_y) / 3),
-            )
-            yield line(MARK, 7, *start, x, y, *end)
-            yield disc(*end, 10, MARK, INK)._replace(choice=name)
-        else:
-            fill = MARK + ("55" if verb == "clear" else "aa")
-            yield box(x - 17, y - 17, 34, 34, fill, INK, 8)._replace(choice=name)
+        yield disc(*_middle(spot), 18, MARK, INK)._replace(choice=name)
+        if (content := view.row("boards", seat)[board.spots.index(spot)]) != FREE:
+            yield from moved(glyph(content - 1, INK), *_middle(spot), 0.55)
 
 
-PICTURE = Picture(glyph, status, panel)
+def _between(start: Cell, end: Cell, share: float) -> tuple[float, float]:
+    (x, y), (to_x, to_y) = _middle(start), _middle(end)
+    return x + share * (to_x - x), y + share * (to_y - y)
+
+
+def _arrow(name: str, figure: Cell, spot: Cell, stop: Cell) -> Sequence[Shape]:
+    """Two steps can turn towards one stop. These distances keep all twelve marks apart."""
+    is_straight = figure[0] == stop[0] or figure[1] == stop[1]
+    x, y = _between(spot, stop, 0.7 if is_straight else 0.34)
+    down, right = stop[0] - spot[0], stop[1] - spot[1]
+    head = [(7, 0), (-4, -6), (-4, 6)]
+    corners = ((x + on * right - by * down, y + on * down + by * right) for on, by in head)
+    return [disc(x, y, 12, MARK, INK)._replace(choice=name), Shape("polygon", tuple(corners), INK)]
+
+
+def trace(view: View, seat: int, mover: int, action: str) -> Sequence[Shape]:
+    owner, cells = placement(action, mover, view.variant.players)
+    if owner != seat:
+        return ()
+    ring = line(TRACE, 5, 0, -20, 20, -20, 20, 20, -20, 20, -20, -20, 0, -20)
+    return moved(moved([ring], *_middle(cells[0])), 0, 0, _scale(view.variant.board))
+
+
+PICTURE = Picture(glyph, status, panel, trace, NARRATION)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tournament_env.games.quintets import text
+from tournament_env.games.quintets.narration import NARRATION
 from tournament_env.games.quintets.rules import AJAR_QUINTETS, FULL_POOL, LAKE_QUINTETS, Kind, Part
 from tournament_env.kit import cards
 from tournament_env.kit.cards import GOLD, PANEL_WIDTH, SMALL_SIDE
@@ -93,4 +94,4 @@ def panel(view: View, seat: int, choices: Sequence[str]) -> Scene:
     return Scene(PANEL_WIDTH, _PITCH, tuple(shapes))
 
 
-PICTURE = Picture(glyph, status, panel)
+PICTURE = Picture(glyph, status, panel, narration=NARRATION)
