@@ -126,6 +126,7 @@ def test_a_transcript_that_cannot_be_written_costs_no_more_calls(tmp_path):
     [
         (lambda data: data, 0),
         (lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n\r\n").rstrip(), 0),
+        (lambda data: data.replace(b'"seed": 0,', b'"seed": 0.0,'), 0),
         (lambda data: data[:-40], 1),  # As a kill leaves it.
     ],
 )

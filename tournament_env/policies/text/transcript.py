@@ -25,8 +25,10 @@ _THREADS = threading.Lock()
 
 
 def _key(call: Mapping[str, Any]) -> bytes:
-    identity = json.dumps([call[name] for name in _IDENTITY]).encode()
-    return hashlib.blake2b(identity, digest_size=16).digest()
+    parts = (call[name] for name in _IDENTITY)
+    # pandas writes 3 back as 3.0 if its column has a null.
+    whole = [int(part) if isinstance(part, float) and part.is_integer() else part for part in parts]
+    return hashlib.blake2b(json.dumps(whole).encode(), digest_size=16).digest()
 
 
 class Transcript:
