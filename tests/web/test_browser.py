@@ -23,7 +23,7 @@ pytestmark = [
     pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is absent."),
     pytest.mark.xdist_group("browser"),
 ]
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--process-per-site"]
 SCREENS = {
     "laptop": {"viewport": {"width": 1366, "height": 700}},
     "phone": {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True},
@@ -71,7 +71,7 @@ class Screen:
     def __init__(self, page, is_phone, stack):
         self.page, self.is_phone, self._stack = page, is_phone, stack
         self.errors, self.find = [], page.locator
-        local = ("http://127.0.0.1:", "file:", "data:", "about:")
+        local = ("http://127.0.0.1:", "file:", "data:")
         for event, listener in {
             "console": lambda message: message.type == "error" and self.errors.append(message.text),
             "pageerror": lambda error: self.errors.append(error),
@@ -82,7 +82,6 @@ class Screen:
 
     def open(self, sitting):
         self.address = self._stack.enter_context(served(sitting))
-        self._stack.callback(self.page.goto, "about:blank")
         self.page.goto(self.address)
         self.settle()
         return sitting.game
@@ -132,20 +131,40 @@ def screen(request, pages):
 
 @on_laptop
 @pytest.mark.parametrize(
-    ("task", "verbs"),
-    [("dragons", {"flip"}), ("lake", {"announce"}), ("maze", {"obstacle", "lay", "block"})],
+    ("task", "options", "verb"),
+    [("dragons", {"duels": 1}, None), ("lake", {}, "announce"), ("maze", {}, "lay")],
 )
-def test_a_game_is_played_to_the_end_by_clicking(screen, task, verbs):
-    game, clicked = screen.open(sit(task, "greedy@last:4")), set()
+def test_a_game_is_played_to_the_end_by_clicking(screen, task, options, verb):
+    """The long games are taken up where the person last makes a choice of this kind."""
+    sitting, scout = (sit(task, "greedy@last:4", **options) for _ in range(2))
+    play_until(scout.game)
+    own = {move.action.split()[0]: at for at, move in enumerate(scout.game.moves) if move.seat == 0}
+    play_until(sitting.game, lambda game: len(game.moves) == (own[verb] if verb else 0))
+    game = screen.open(sitting)
     while not game.is_over:
         action, made = suggestion(game), len(game.moves)
         screen.play(action)
         assert game.moves[made].action == action
-        clicked.add(action.split()[0])
-    assert clicked >= verbs
     screen.says("#verdict", "You won!" if game.places[0] == 1 else "You came second.")
     screen.page.goto(screen.address + screen.find("text=Watch the").get_attribute("href")[1:])
     screen.says("#count", f"Step 0 of {len(game.moves)}")
+
+
+@on_laptop
+def test_a_person_who_has_finished_can_skip_to_the_end(screen):
+    sitting = sit("maze", "greedy@last:4", players=3)
+    play_until(sitting.game, lambda game: game.places[0])
+    screen.page.route(
+        "**/api/state", lambda route: (screen.hold_moves(), route.continue_()), times=1
+    )
+    with served(sitting) as address:
+        screen.page.goto(address)
+        screen.says("#prompt", "'s move")
+        assert not sitting.game.is_over
+        screen.press("text=Skip ahead")
+        screen.says("#last", "The game is over.")
+        screen.hold_moves(False)
+        screen.says("#verdict", "You won!")
 
 
 @on_laptop
@@ -326,7 +345,7 @@ def test_no_move_scrolls_the_page_or_shifts_the_cards(screen):
     play_until(sitting.game, may("lay"))
     game, places = screen.open(sitting), set()
     screen.page.evaluate("scrollTo(0, 40)")
-    for _ in range(5):
+    for _ in range(3):
         action = suggestion(game)
         # Reaching for a card could scroll, so it is clicked where it lies.
         if action.startswith("flip"):

@@ -10,7 +10,7 @@ NAMES = (os.environ.get("FIREFOX", ""), "firefox-esr", "firefox")
 FIREFOX = next(filter(None, map(shutil.which, NAMES)), None)
 pytestmark = [
     pytest.mark.skipif(not FIREFOX and not os.environ.get("CI"), reason="Firefox is absent."),
-    pytest.mark.xdist_group("browser"),
+    pytest.mark.filterwarnings("ignore:'telnetlib' is deprecated"),
 ]
 SETTLE = """const [done] = arguments;
 const check = () => document.body.ariaBusy === "false" ? done() : setTimeout(check, 5);
@@ -34,7 +34,7 @@ def test_a_game_is_played_to_the_end_and_replayed(firefox):
     def find(selector):
         return firefox.find_element("css selector", selector)
 
-    sitting, verbs = sit("maze", "greedy@last:4", max_steps=20), set()
+    sitting, verbs = sit("maze", "greedy@last:4", max_steps=16), set()
     game = sitting.game
     with served(sitting) as address:
         firefox.navigate(address)
@@ -50,7 +50,7 @@ def test_a_game_is_played_to_the_end_and_replayed(firefox):
                 assert game.moves[made].action == action
                 verbs.add(verb)
         assert verbs >= {"obstacle", "flip", "lay"}
-        assert "The clock ran out after 20 moves" in find("#verdict").text
+        assert "The clock ran out after 16 moves" in find("#verdict").text
         firefox.navigate(f"{address}replay/0.html")
         find("#forward").click()
         assert find("#event").text == "You put obstacle A on Green's board."

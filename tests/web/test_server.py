@@ -119,6 +119,7 @@ def test_the_recall_figure_counts_the_shown_cards_that_were_found_and_missed():
     play_until(game)
     ending = sitting.conclude()
     assert (ending.found, ending.chances) == (1, 3)
+    assert "too few chances" in ending.memory
 
 
 def test_a_new_game_keeps_the_options_that_it_can_and_gets_a_new_deal(tmp_path):

@@ -16,6 +16,7 @@ from tournament_env.view.narrator import ORDINALS
 from tournament_env.web.game import PersonsGame
 
 _GAMES_FITTED = 24  # The latest ones. More would keep the person waiting.
+_FEWEST_CHANCES = 5  # To flip a usable card that was shown. A fit to fewer would be noise.
 _CUP_RULE = "Each task gives points by place. The larger sum wins, and the maze breaks a tie."
 
 
@@ -121,6 +122,8 @@ def _memory(finished: Sequence[Seat]) -> str:
         return "There are no flips to fit your memory to."
     fit = fit_seats(PERSON, seats, lambda done, total: None)
     flips = f"{counted(fit['flips'], 'flip')} in {counted(len(seats), 'game')}"
+    if sum(each["cases"] for each in fit["taken_by_age"]) < _FEWEST_CHANCES:
+        return f"Your {flips} gave you too few chances to remember. Play on for a fitted memory."
     if fit["best"] == "none":
         return f"Your {flips} cannot yet be told from guesses, so no memory can be fitted."
     doubt = " That is uncertain so far: each game that you play adds to it."

@@ -1,5 +1,6 @@
 """What the page is sent. It is what a bystander sees, and so has no face-down card."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,7 +42,7 @@ def state_of(sitting: Sitting) -> dict[str, Any]:
         "advice": advice,
         "width": layout.width,
         "backs": [
-            svg(cards.back(cell, view.hint_for(cell))) if is_there else None
+            _back(cell, view.hint_for(cell)) if is_there else None
             for cell, is_there in enumerate(view.fields["on_table"])
         ],
         "seats": [_seat(game, view, seat, choices) for seat in range(layout.players)],
@@ -56,6 +57,11 @@ def state_of(sitting: Sitting) -> dict[str, Any]:
     }
 
 
+@functools.cache
+def _back(cell: int, hint: str) -> str:
+    return svg(cards.back(cell, hint))
+
+
 def _prompt(game: PersonsGame, view: Position) -> Prompt:
     if view.mover is None:
         return Prompt("The game is over.")
@@ -67,7 +73,8 @@ def _prompt(game: PersonsGame, view: Position) -> Prompt:
 
 def _seat(game: PersonsGame, view: Position, seat: int, choices: list[str]) -> dict[str, Any]:
     traced = [*game.moves[-1:], *(game.moves[at] for at in _suffered(game))]
-    plain, marked = (svg(position.panel(view, seat, each, traced)) for each in ((), choices))
+    plain = svg(position.panel(view, seat, (), traced))
+    marked = svg(position.panel(view, seat, choices, traced)) if choices else plain
     return {
         "name": game.agents[seat],
         "status": position.status(view, seat),
