@@ -58,3 +58,13 @@ def test_a_restraint_keeps_the_memory_and_a_wrong_one_is_named():
     assert entrant["memory"] == "last:4"
     with pytest.raises(ValueError, match=r"Did you mean '\+no-attacks'"):
         te.evaluate("dragons", "greedy+no-attack", 4)
+
+
+def test_without_blocks_no_dead_end_is_ever_placed():
+    result = te.compare("maze", "expert+no-blocks", "expert+no-attacks", "greedy", 12, players=2)
+    without, with_finds = (each["attacks"] for each in result["entrants"])
+    assert without["chance"]["mean"] == without["deliberate"]["mean"] == 0
+    assert with_finds["chance"]["mean"] > 0
+    assert result["entrants"][0]["forbidden_actions"] == 0
+    with pytest.raises(ValueError, match="Only the maze"):
+        te.evaluate("dragons", ["expert+no-blocks", "greedy"], 4)

@@ -88,7 +88,12 @@ def test_a_git_url_carries_the_agents_and_recipes(tmp_path):
     place = Environment(tmp_path)
     place.install(f"git+{ROOT.as_uri()}")
     listed = json.loads(place.run("tournament", "list", "--json").stdout)
-    assert {agent["name"] for agent in listed["agents"]} == {"ppo", "ppo-recurrent", "ppo-slots"}
+    assert {agent["name"] for agent in listed["agents"]} == {
+        "ppo",
+        "ppo-general",
+        "ppo-recurrent",
+        "ppo-slots",
+    }
     assert "demo" in {recipe["name"] for recipe in listed["recipes"]}
     place.assert_plays_as_the_checkout("expert")
 

@@ -44,7 +44,9 @@ def command(
     workers: Annotated[int, typer.Option(help="With --seeds, the local cores to use.")] = 1,
     ray: Annotated[str | None, _option("With --seeds, a Ray cluster's address.")] = None,
     device: Annotated[str | None, _option("A torch device, such as cuda.")] = None,
-    forbid: Annotated[str | None, _option("Train a twin without attacks, or passes.")] = None,
+    forbid: Annotated[
+        str | None, _option("Train a twin without attacks, passes or blocks.")
+    ] = None,
     trust: Annotated[
         list[str] | None, _option("A module that the recipe may import.", metavar="MODULE")
     ] = None,

@@ -23,7 +23,7 @@ from tournament_env.kit.registry import find_game
 from tournament_env.learn.exposure import has_met, recipe_of
 from tournament_env.policies.names import resolve
 from tournament_env.policies.optimal import OPTIMAL
-from tournament_env.policies.solution import require_solvable
+from tournament_env.policies.solution import can_solve
 from tournament_env.support.checks import seed_or_entropy, whole_number
 
 PLAYERS = (2, 3, 4)
@@ -145,10 +145,12 @@ class _Part:
         }
         self.is_stateful = self._tables[names[0]][0].stateful[0]
         fewer = deck._replace(games=-(-deck.games // _OWN_SHARE))
-        copies = (entrant, bots[names[-1]]) if layout.options.get("max_passes") != 0 else ()
+        may_pass = layout.options.get("max_passes") != 0
+        copies = (entrant, bots[names[-1]]) if may_pass else ()
         self.own = [Match(layout, [one] * layout.players, *fewer) for one in copies]
         self.exact = []
-        if self._memory == "perfect" and _is_solved_exactly(layout):
+        # With passes allowed, `optimal` ignores the clock, and is no upper bound.
+        if not may_pass and self._memory == "perfect" and can_solve(layout):
             self.exact = [RegretMatch(layout, [entrant, resolve(OPTIMAL, layout)], *deck)]
 
     @property
@@ -183,15 +185,6 @@ class _Part:
         (match,) = self.exact
         measures = {"entrant": match.solo(tallies[match]), "regret": total_regret(tallies[match])}
         return _about(self.layout, self._memory) | measures
-
-
-def _is_solved_exactly(layout: Layout) -> bool:
-    """With passes allowed, `optimal` ignores the clock, and is no upper bound."""
-    try:
-        require_solvable(layout)
-    except ValueError:
-        return False
-    return layout.options.get("max_passes") == 0
 
 
 def _overview(cells: Sequence[Entry]) -> Entry:

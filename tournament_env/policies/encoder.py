@@ -14,7 +14,7 @@ from tournament_env.kit.layout import Layout
 from tournament_env.kit.table import MAX_PLAYERS
 from tournament_env.policies.generic import public_columns
 from tournament_env.policies.rows import COPIES, VECTOR, Cue, OfAnyFace, encode, encode_generic
-from tournament_env.policies.settings import Forbid, NetworkConfig
+from tournament_env.policies.settings import BLOCKS, Forbid, NetworkConfig
 from tournament_env.support.checks import PLAIN
 
 _kernels: dict[tuple[Any, ...], Kernel] = {}
@@ -59,6 +59,10 @@ class Encoder:
                 f"To do without {config.forbid}, an agent needs hand-written features, which say "
                 f"what each card would do. This one has none for {layout.task}."
             )
+        if config.forbid == BLOCKS and "block" not in layout.actions:
+            raise ValueError(
+                f"Only the maze has blocks to do without. In {layout.task}, forbid attacks."
+            )
         faces, has_hint = max(len(peer.faces) for peer in peers), bool(layout.variant.hint)
         self.groups, self.cells = 1 + faces + has_hint, max(peer.cells for peer in peers)
         self.choices = max(peer.num_actions - 2 * peer.cells for peer in peers)
@@ -95,7 +99,7 @@ class Encoder:
         *starts, end = accumulate(map(math.prod, shapes), initial=0)
         self._parts = dict(zip(Features._fields, zip(starts, shapes, strict=True), strict=True))
         self.size = end + VECTOR  # Compiled loops read a face in whole vectors, past its end.
-        layout, forbid = self.layout, self._config.forbid
+        layout, forbid = self.layout, self._config.forbid.replace(BLOCKS, "attacks")
         hinted = layout._spans[layout.variant.hint.field] if layout.variant.hint else range(0)
         plan = dict(zip(Features._fields, starts, strict=True)) | {
             "groups": self.groups,
@@ -136,6 +140,9 @@ class Encoder:
 
     def write(self, observations: np.ndarray, masks: np.ndarray, rows: np.ndarray) -> None:
         """Without any check, for arrays that come straight from the engine."""
+        if self._config.forbid == BLOCKS:  # To decline is always legal beside them.
+            masks = masks.copy()
+            masks[:, self.layout.actions["block"]] = 0
         self._kernel.run(*self._tables, self._setups, self.plans, observations, masks, rows)
 
     def part(self, rows: Any, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Any agent with some of its moves masked out: `AGENT+no-attacks` and `AGENT+no-passes`."""
+"""Any agent with some of its moves masked out: `AGENT+no-attacks`, `+no-passes` or `+no-blocks`."""
 
 import os
 from dataclasses import dataclass

@@ -28,7 +28,9 @@ class Forbid(IntEnum):
     PASSES = 2  # Cards that it can neither use nor attack with.
 
 
-FORBIDDABLE = tuple(each.name.lower() for each in Forbid)
+# In the maze a dead end is mostly found by chance, and the attack is the choice that follows.
+BLOCKS = "blocks"  # As ATTACKS, and every `block` action too.
+FORBIDDABLE = (*(each.name.lower() for each in Forbid), BLOCKS)
 
 
 def within(default: Any, low: float, high: float) -> Any:
