@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tournament_env.engine.batch import Batch, Step
+from tournament_env.envs.factories import add_gymnasium_id as _add_gymnasium_id
 from tournament_env.envs.factories import env, register, sb3_env
 from tournament_env.envs.factories import register_installed as _register_installed
 from tournament_env.envs.trajectories import Trajectories
@@ -86,3 +87,8 @@ def __dir__() -> list[str]:
 
 
 _register_installed()
+_add_gymnasium_id(
+    "tournament/solitaire-v0",
+    f"{__name__}.lab.gym:SolitaireEnv",
+    f"{__name__}.lab.gym:SolitaireVectorEnv",
+)

@@ -12,6 +12,7 @@ import pytest
 from learn.tiny import default_handlers, press_ctrl_c_once_begun, tiny
 from loopback_ray import loopback_cluster
 
+from tournament_env import lab
 from tournament_env.arena.jobs.cluster import cluster_pool
 from tournament_env.learn import train, train_seeds
 
@@ -23,6 +24,12 @@ with loopback_cluster(FOLDER) as (cluster, _), cluster_pool(cluster.address):
     train(tiny(), "rival", seed=9)
     train(tiny(opponents="rival"), "here")
     train_seeds(tiny(opponents="rival"), "there", 1, ray=cluster.address)
+
+    on_ray, alone = (lab.run("none", seeds=1, budget=0.002, ray=r) for r in (cluster.address, None))
+    assert (
+        on_ray["models"][0]["tiers"]["small"]["score"]
+        == alone["models"][0]["tiers"]["small"]["score"]
+    )
 
     # The log can have rows only if checkpoints come back while the run goes on.
     presser = threading.Thread(target=press_ctrl_c_once_begun, args=([Path("stopped/seed-0")],))

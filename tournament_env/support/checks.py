@@ -36,6 +36,7 @@ def as_integer(value: object) -> int | None:
 
 
 def whole_number(what: str, value: object, low: int, high: int) -> int:
+    """Return `value` as an int, or raise a `ValueError` that names `what` and the range."""
     number = as_integer(value)
     if number is None or not low <= number <= high:
         raise ValueError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")

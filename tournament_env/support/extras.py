@@ -5,6 +5,7 @@ import importlib.util
 _MODULES = {
     "train": ("torch", "stable_baselines3", "sb3_contrib", "safetensors", "tensorboard"),
     "ray": ("ray",),
+    "peers": ("popgym",),  # The package imports no other.
 }
 
 

@@ -44,6 +44,7 @@ class Plot:
     x_label: str | None = None
     marks: Sequence[tuple[str, float]] = ()  # These are named levels to compare with.
     is_share: bool = False
+    is_scatter: bool = False  # Whether each series is a single point.
 
 
 Block = Table | Plot

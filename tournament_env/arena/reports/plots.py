@@ -1,6 +1,7 @@
 """Plots as SVG. Nothing here touches pyplot's state or needs a display."""
 
 import io
+import itertools
 import warnings
 from typing import Any
 
@@ -36,7 +37,8 @@ def draw(plot: Plot) -> bytes:
         value_axis.set_label_text(plot.value_label)
         if plot.is_share:
             value_axis.set_major_formatter(PercentFormatter(1))
-        handles = _curves(axes, plot) if plot.x_label else _dots(axes, plot)
+        paint = _points if plot.is_scatter else _curves if plot.x_label else _dots
+        handles = paint(axes, plot)
         if handles:
             names = [_short(handle.get_label()) for handle in handles]
             figure.legend(handles, names, loc="outside right upper", frameon=False)
@@ -77,6 +79,21 @@ def _curves(axes: Any, plot: Plot) -> list[Any]:
     axes.set_xlabel(plot.x_label)
     if isinstance(plot.series[0].x[0], str):
         axes.tick_params(axis="x", labelrotation=45)
+    return handles
+
+
+def _points(axes: Any, plot: Plot) -> list[Any]:
+    handles = []
+    for series, marker in zip(plot.series, itertools.cycle("osD^v<>"), strict=False):
+        values, lows, highs = _numbers(series)
+        spread = [values - lows, highs - values]
+        handles.append(axes.errorbar(series.x, values, spread, fmt=marker, label=series.name))
+    positive = [series.x[0] for series in plot.series if series.x[0] > 0] or [1]
+    if max(positive) > 20 * min(positive):
+        # This scale is linear below the smallest of them, so that 0 has a place too.
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(positive))), linscale=0.3)
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.set_xlabel(plot.x_label)
     return handles
 
 

@@ -54,7 +54,7 @@ def page(result: Mapping[str, Any], blocks: Sequence[Block]) -> str:
         "How this was made",
         ["setting", "value"],
         [[name, str(value)] for name, value in origin(result).items()],
-        "Brackets, bars and bands are 95% intervals that resample deals." * ("deals" in result),
+        "Brackets, bars and bands are 95% intervals." * ("deals" in result),
     )
     return f"""<!DOCTYPE html>
 <html lang="en">

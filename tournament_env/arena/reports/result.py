@@ -28,7 +28,10 @@ class Replayer(NamedTuple):
 
 
 class Result(dict[str, Any]):
-    """The dict that `--json` prints. It prints as tables, and shows as a report in a notebook."""
+    """A result is the dict that `--json` prints, with methods to save it and to report it.
+
+    It prints as tables, and a notebook shows it with its plots.
+    """
 
     def __init__(
         self,
@@ -119,7 +122,7 @@ class Result(dict[str, Any]):
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
-    """A result that was saved, printed with `--json`, or left in the folder given as `out`."""
+    """Read a result that was saved, printed with `--json`, or left in the folder given as `out`."""
     file = path_of(path) / RESULT_FILE if path_of(path).is_dir() else path
     result = Result(read_stamped(file, "result"))
     one_of(f"kind of result in {file}", result.get("kind"), KINDS)

@@ -77,7 +77,9 @@ _ALWAYS = (
 )
 
 
-def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command]:
+def arena_command(
+    *options: tuple[str, Any, Any], unit: str = "games"
+) -> Callable[[Command], Command]:
     """Give a function that returns a result these options, as `**settings`, and show the result."""
 
     def decorate(function: Command) -> Command:
@@ -94,7 +96,7 @@ def arena_command(*options: tuple[str, Any, Any]) -> Callable[[Command], Command
             tasks = [settings["task"]] if "task" in settings else CUP_TASKS
             settings |= common.task_options(tasks, flags.pop("assignments", None), **flags)
             # What an agent prints must not spoil the JSON.
-            with common.progress_bar("games") as progress, contextlib.redirect_stdout(sys.stderr):
+            with common.progress_bar(unit) as progress, contextlib.redirect_stdout(sys.stderr):
                 result = function(progress=progress, **common.given(**settings))
             if as_json:
                 common.print_json(result)

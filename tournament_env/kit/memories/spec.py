@@ -7,6 +7,7 @@ from typing import Any
 
 from tournament_env.support.checks import as_integer, literal, unknown
 from tournament_env.support.imports import REFERENCE
+from tournament_env.support.specs import named_arguments
 
 MAX_LENGTH = 1000
 MAX_CAPACITY = 1_000_000
@@ -41,7 +42,10 @@ def parse_memory(text: object) -> MemorySpec:
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise _malformed(text, f"a spec is a string of up to {MAX_LENGTH:,} characters")
     head, *modifiers = (piece.strip() for piece in text.split(","))
-    arguments = _arguments(text, modifiers)
+    try:
+        arguments = named_arguments(modifiers)
+    except ValueError as error:
+        raise _malformed(text, str(error)) from None
     name, colon, value = (piece.strip() for piece in head.partition(":"))
     kind = _BUILT_IN.get(name.lower())
     if kind is None:
@@ -80,18 +84,6 @@ def parse_memories(memory: object, seats: int) -> list[MemorySpec]:
     if len(memory) != seats:
         raise ValueError(f"memory must be one spec or a list of {seats}, not of {len(memory)}.")
     return [parse_memory(text) for text in memory]
-
-
-def _arguments(text: str, modifiers: list[str]) -> dict[str, Any]:
-    arguments = {}
-    for modifier in modifiers:
-        key, _, value = (piece.strip() for piece in modifier.partition("="))
-        if not key.isidentifier() or not value:
-            raise _malformed(text, f"{modifier!r} is not of the form name=value")
-        if key in arguments:
-            raise _malformed(text, f"{key} is given twice")
-        arguments[key] = literal(value)
-    return arguments
 
 
 def _malformed(text: object, problem: str) -> ValueError:
