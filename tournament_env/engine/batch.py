@@ -22,7 +22,7 @@ OWN_LOOPS_FROM = 1024
 
 
 class Step(NamedTuple):
-    """The next decision of each game, and what came of the one just made."""
+    """A step holds the next decision of each game, and the outcome of the one just made."""
 
     observation: np.ndarray  # int8 (games, layout.size), for `seat`
     action_mask: np.ndarray  # int8 (games, layout.num_actions)
@@ -36,9 +36,21 @@ class Step(NamedTuple):
 
 
 class Batch(OwnsArrays):
-    """Many games of one task. A game depends only on the seed, its row and its episode.
+    """Many games of one task, in which you make the decisions of every seat.
 
-    `options` are the task's own, with `max_steps` and `encoding`.
+    This is the fastest interface. A game depends only on the seed, its row and its episode.
+
+    Args:
+        task: A task's name, `"module:GAME"`, or a `Game`.
+        num_games: How many games are played at once. Each has a row in every array.
+        seed: The seed of the deals.
+        threads: The most threads to use. It never changes the games.
+        autoreset: Whether a game that ends is dealt again in the same step.
+        memory: A memory spec such as `"last:8"` for every seat, or a list with one for each seat.
+        deals: The stream of deals: `"train"`, `"validation"` or `"test"`.
+        strict: Whether an action that the mask forbids raises. Otherwise a random legal one
+            replaces it.
+        **options: The task's own options, and also `max_steps` and `encoding`.
     """
 
     def __init__(
@@ -88,7 +100,10 @@ class Batch(OwnsArrays):
         self._find_loops()
 
     def reset(self, seed: int | None = None, where: ArrayLike | None = None) -> Step:
-        """Deal every row's next game, or only where `where` is true. A seed starts them afresh."""
+        """Deal the next game in every row, or only in the rows where `where` is true.
+
+        With a seed, those rows start again from that seed's first game.
+        """
         games = self._games
         rows = games.all_rows if where is None else self._rows("where", where)
         games.reset(rows, seed, self._loops)
@@ -115,12 +130,12 @@ class Batch(OwnsArrays):
         return self._step(actions, active, out)
 
     def events(self) -> Events:
-        """What the last step did in each game, even if that game then ended and was dealt anew."""
+        """Return what the last step did in each game, even in one that was then dealt again."""
         self._games.require_started()
         return self._games.events()
 
     def random_actions(self) -> np.ndarray:
-        """A uniformly random legal action for each game, from the game's own stream."""
+        """Draw a uniformly random legal action for each game, from the game's own random stream."""
         games = self._games
         games.require_started()
         actions = np.empty(self.num_games, np.int64)
@@ -128,7 +143,7 @@ class Batch(OwnsArrays):
         return actions
 
     def observe(self, seats: ArrayLike) -> np.ndarray:
-        """The observation of one seat in every game, or of a seat given for each game."""
+        """Return the observation of one seat in every game, or of a seat given for each game."""
         self._games.require_started()
         seats = np.full(self.num_games, seats) if np.ndim(seats) == 0 else seats
         seats = integers("seats", seats, self.num_games)
@@ -137,12 +152,12 @@ class Batch(OwnsArrays):
         return self._games.observe(self._games.all_rows, seats)[0]
 
     def state(self) -> np.ndarray:
-        """The full truth, a row a game: the true cards, then every seat's index observation."""
+        """Return a row for each game, with the true cards and then every seat's observation."""
         self._games.require_started()
         return self._games.state()
 
     def seen(self) -> np.ndarray:
-        """1 where a seat knows a card, of shape (games, seats, cells)."""
+        """Return an array of shape (games, seats, cells), which is 1 where a seat knows a card."""
         self._games.require_started()
         return self._games.seen()
 

@@ -23,9 +23,11 @@ from tournament_env.view.window import Window
 
 
 class Env(OneGame, AECEnv):
-    """A finisher is paid at once and then skipped. All agents terminate when the game ends.
+    """The PettingZoo AEC env that `env` makes.
 
-    It checks its own input, so it needs none of PettingZoo's wrappers, which cost more than a step.
+    A seat that finishes is paid at once, and is then skipped. All agents terminate when the game
+    ends. The env checks its own input, so it needs none of PettingZoo's wrappers, which would cost
+    more than a step does.
     """
 
     def __init__(
@@ -78,7 +80,10 @@ class Env(OneGame, AECEnv):
             self.render()
 
     def resample(self, agent: str, seed: int | None = None) -> Self:
-        """A clone in which all that this agent does not know is drawn anew. It has no history."""
+        """Return a clone in which all that this agent does not know is drawn anew.
+
+        A search that uses such clones cannot see through the cards. The clone has no history.
+        """
         self._games.require_started()
         seat, random = self._seat_of(agent), np.random.default_rng(seed_or_entropy(seed))
         twin = self.clone()
@@ -111,7 +116,10 @@ class Env(OneGame, AECEnv):
         return super().agent_iter(max_iter)
 
     def observe(self, agent: str) -> Observation:
-        """Any seat's view, at any time. The mask is all 0 off its turn, and all 1 at the end."""
+        """Return any seat's observation, at any time.
+
+        The mask is all 0 when the seat is not to move, and all 1 once the game is over.
+        """
         games = self._games
         if not games.started or type(agent) is not str or agent not in self._seats:
             games.require_started()  # The usual case skips these calls, whose cost shows in a step.

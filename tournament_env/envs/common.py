@@ -10,14 +10,14 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from tournament_env.engine.games import Games
 from tournament_env.engine.journal import Journal
 from tournament_env.kit.layout import Layout
 from tournament_env.kit.registry import Task, find_game
 from tournament_env.kit.table import HOLE
-from tournament_env.support.checks import one_of
+from tournament_env.support.checks import one_of, unknown
 from tournament_env.view.text import as_text, described
 from tournament_env.view.views import PUBLIC, agent_names, view_of
 from tournament_env.view.window import Window
@@ -30,6 +30,13 @@ _ASSIGNED = -1  # Gymnasium's `np_random_seed` for a generator that the caller h
 
 def check_render_mode(mode: str | None) -> str | None:
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def autoreset_mode(mode: Any) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        raise unknown("autoreset_mode", mode, (each.value for each in AutoresetMode)) from None
 
 
 def render_metadata() -> dict[str, Any]:
@@ -119,7 +126,7 @@ class OneGame:
         return self._games
 
     def table(self) -> list[str | None]:
-        """The truth: a face name for each cell, or None for a hole."""
+        """Return the true face of the card in each cell, or None for an empty cell."""
         cards = self._started.cards(0).tolist()
         return [None if card == HOLE else self.layout.faces[card - 1] for card in cards]
 
@@ -142,7 +149,7 @@ class OneGame:
         return {agent: place for agent, place in places if place}
 
     def state(self) -> np.ndarray:
-        """The full truth: the cards, then every seat's observation in the index encoding."""
+        """Return the true cards and then every seat's observation, as a central critic needs."""
         self._games.require_started()
         return self._games.state()[0]
 

@@ -25,20 +25,31 @@ def env(
     render_mode: str | None = None,
     **options: Any,
 ) -> Env:
-    """A PettingZoo AEC env, whose agents are `player_0` and so on.
+    """Make a PettingZoo AEC env, whose agents are `player_0`, `player_1` and so on.
 
-    `memory` is one spec or a list with one for each seat. `options` are the task's own, with
-    `encoding`, `render_view`, and `max_steps` or `max_cycles`.
+    Args:
+        task: A task's name, `"module:GAME"`, or a `Game`.
+        memory: A memory spec such as `"last:8"` for every seat, or a list with one for each seat.
+        deals: The stream of deals: `"train"`, `"validation"` or `"test"`.
+        strict: Whether an action that the mask forbids raises. Otherwise a random legal one
+            replaces it.
+        render_mode: `"ansi"` for text, or `"rgb_array"` or `"human"` for pictures.
+        **options: The task's own options, such as `players`, and also `encoding`, `render_view`,
+            and `max_steps` or `max_cycles`.
     """
     return Env(task, memory=memory, deals=deals, strict=strict, render_mode=render_mode, **options)
 
 
 def sb3_env(task: Task, num_envs: int = 1, *, seed: int | None = None, **settings: Any) -> "SB3Env":
-    """A Stable-Baselines3 VecEnv in which the learner plays one seat of each game.
+    """Make a Stable-Baselines3 VecEnv in which the learner plays one seat of each game.
 
-    `settings` are `opponents` (one agent, or a list with one for each other seat), `seat` (drawn
-    for each game if None), `memory` (the learner's), `deals`, `strict`, `render_mode`, and the
-    task's options with `encoding` and `max_steps`.
+    Args:
+        task: A task's name, `"module:GAME"`, or a `Game`.
+        num_envs: How many games are played at once.
+        seed: The seed of the deals. With None, one is taken from the system.
+        **settings: `opponents` is one agent, or a list with one for each other seat. `seat` is the
+            learner's, and is drawn for each game if it is None. `memory` is the learner's. The
+            other settings are those of `env`.
     """
     require_extra("train", "sb3_env")
     from tournament_env.envs.sb3 import SB3Env
@@ -70,10 +81,10 @@ def _add_ids(env_id: str, task: str) -> None:
     """Entry points and tasks are strings, so that a spec can be written as JSON."""
     pettingzoo.aec_registry.pop(env_id, None)
     pettingzoo.register("aec", env_id, f"{__package__}.aec:Env", kwargs={"task": task})
-    gymnasium.registry.pop(env_id, None)
-    gymnasium.register(
-        env_id,
-        entry_point=f"{__package__}.gym:GymEnv",
-        vector_entry_point=f"{__package__}.gym_vector:GymVectorEnv",
-        kwargs={"task": task},
-    )
+    single, vector = f"{__package__}.gym:GymEnv", f"{__package__}.gym_vector:GymVectorEnv"
+    add_gymnasium_id(env_id, single, vector, task=task)
+
+
+def add_gymnasium_id(env_id: str, single: str, vector: str, **arguments: str) -> None:
+    gymnasium.registry.pop(env_id, None)  # Gymnasium would warn when the package is reloaded.
+    gymnasium.register(env_id, entry_point=single, vector_entry_point=vector, kwargs=arguments)

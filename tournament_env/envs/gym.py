@@ -17,7 +17,10 @@ from tournament_env.view.window import Window
 
 
 class GymEnv(OneGame, HasSettings, gymnasium.Env[Any, Any]):
-    """An episode runs until the learner's place is final. The reward is that place's worth."""
+    """The Gymnasium env that `gymnasium.make` makes, in which you play one seat against opponents.
+
+    An episode runs until your place is final, and its only reward is what that place is worth.
+    """
 
     metadata = common.render_metadata()
 

@@ -13,7 +13,7 @@ from tournament_env.envs.common import Observation
 from tournament_env.envs.one_seat import OneSeat, joint_seed
 from tournament_env.envs.settings import ROW_METHODS, HasRows, no_row_method
 from tournament_env.kit.registry import Task
-from tournament_env.support.checks import flags, seed_or_entropy, unknown
+from tournament_env.support.checks import flags, seed_or_entropy
 from tournament_env.support.copies import OwnsArrays
 from tournament_env.view.window import Window
 
@@ -34,7 +34,7 @@ class GymVectorEnv(OwnsArrays, HasRows, VectorEnv[Observation, np.ndarray, np.nd
     ) -> None:
         """`settings` are those of `OneSeat`."""
         self._window = Window()  # First, since an older Gymnasium closes even a refused env.
-        self.autoreset_mode = _read_mode(autoreset_mode)
+        self.autoreset_mode = common.autoreset_mode(autoreset_mode)
         self.render_mode = common.check_render_mode(render_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, **common.render_metadata()}
         self._core = OneSeat(task, num_envs, None, **settings)
@@ -157,10 +157,3 @@ def _marked(infos: dict[str, np.ndarray], chosen: np.ndarray) -> Infos:
         marked[key], marked[f"_{key}"] = values.copy(), chosen.copy()
         marked[key][~chosen] = None if values.dtype == object else 0
     return marked
-
-
-def _read_mode(mode: Any) -> AutoresetMode:
-    try:
-        return AutoresetMode(mode)
-    except ValueError:
-        raise unknown("autoreset_mode", mode, (each.value for each in AutoresetMode)) from None

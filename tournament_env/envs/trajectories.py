@@ -33,7 +33,7 @@ class Trajectories:
         self._steps: list[tuple[np.ndarray, ...]] = []
 
     def add(self, seats: ArrayLike, step: Step) -> None:
-        """`step` is what came of the decisions of `seats`: the `seat` of the step before it."""
+        """Record a step. `seats` are those who decided, which is `seat` of the step before it."""
         seats = np.array(seats)
         if seats.shape != step.seat.shape or seats.dtype.kind not in "iu":
             raise ValueError(f"seats must be the last step's `seat`, of shape {step.seat.shape}.")

@@ -7,6 +7,7 @@ from tournament_env.kit.registry import add_own_game
 
 GAMES = (DRAGONS, EGG, LAKE, EGG_LAKE_MATCH, EGG_LAKE_COMBINED, MAZE)
 TASKS = tuple(game.name for game in GAMES)
+"""The names of the rulebook's six tasks."""
 CUP_TASKS = (DRAGONS.name, EGG_LAKE_MATCH.name, MAZE.name)  # The last one breaks a tie.
 
 for game in GAMES:

@@ -69,7 +69,10 @@ def choice_number(state: Record, variant: Variant, verb: str, index: int) -> tup
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Game:
-    """All that the engine knows of a game. docs/adding-a-game.md describes each field."""
+    """A game is its name, its options, its state and the functions that are its rules.
+
+    The manual's page on adding a game describes each field.
+    """
 
     name: str
     version: int = 0

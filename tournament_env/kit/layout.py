@@ -20,7 +20,10 @@ MAX_SIZE = 32_767  # Entries of an observation in the index encoding.
 
 
 class Layout:
-    """What the entries of an observation mean, for one task, its options and an encoding."""
+    """A layout names the parts of a task's observations and actions.
+
+    Every env has one as `layout`. The options are the task's own, as for `env`.
+    """
 
     def __init__(
         self, task: Task, *, encoding: str = "index", max_steps: int | str = "auto", **options: Any
@@ -79,7 +82,7 @@ class Layout:
         return registry.reference_of(self.game)
 
     def split(self, vector: Any) -> dict[str, Any]:
-        """A view of each field, for one observation or a batch, as an array or a tensor."""
+        """Return a dict with a view of each field of an observation, or of a batch of them."""
         if not hasattr(vector, "shape") or tuple(vector.shape[-1:]) != (self.size,):
             found = getattr(vector, "shape", type(vector).__name__)
             raise ValueError(

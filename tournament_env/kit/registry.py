@@ -50,7 +50,7 @@ def plug_ins() -> dict[tuple[str, int], str]:
 
 
 def tasks() -> tuple[str, ...]:
-    """The names of all tasks: ours, those given to `register`, and those of installed plug-ins."""
+    """Return the names of all tasks: ours, those given to `register`, and installed plug-ins."""
     return tuple(dict.fromkeys([*_games, *(name for name, _ in plug_ins())]))
 
 

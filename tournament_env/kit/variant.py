@@ -23,6 +23,8 @@ MAX_VALUE = 127  # Of an entry of an observation.
 
 
 class Face(NamedTuple):
+    """A face is what a card shows: a member of your own `IntEnum`, and a colour if it has one."""
+
     kind: IntEnum
     colour: int = NO_COLOUR
 
@@ -42,6 +44,8 @@ class Hint(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Variant:
+    """A variant is what a game's options decide: its deck, its clock and its choices."""
+
     options: dict[str, Any]  # With the defaults filled in, as JSON values.
     cards: Mapping[Face, int]  # The copies of each face in the first deal, which may be 0.
     max_steps: int
@@ -91,6 +95,7 @@ class Variant:
 
 
 def check_players(players: object) -> int:
+    """Return the number of players as an int, or raise `ValueError` unless it is 2, 3 or 4."""
     return whole_number("players", players, 2, MAX_PLAYERS)
 
 

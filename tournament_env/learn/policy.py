@@ -14,9 +14,10 @@ from tournament_env.policies.settings import NetworkConfig
 
 
 class FacePolicy(BasePolicy):
-    """It reads the mask from its observation, so plain `PPO`, `A2C` and `predict` are masked:
+    """Our network as a Stable-Baselines3 policy.
 
-    PPO(FacePolicy, env, policy_kwargs={"layout": env.layout})
+    It reads the action mask from its observation, so plain `PPO`, `A2C` and `predict` choose only
+    legal actions. Use it as `PPO(FacePolicy, env, policy_kwargs={"layout": env.layout})`.
     """
 
     def __init__(

@@ -309,7 +309,10 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def load_recipe(recipe: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Recipe:
-    """One of ours by its name, or any by its path. `trust` names modules that it may import."""
+    """Read one of our recipes by its name, or any recipe by its path.
+
+    `trust` names the modules that the recipe may import.
+    """
     path, trust = files.path_of(recipe), [trust] if isinstance(trust, str) else list(trust)
     if isinstance(recipe, str):
         shipped = shipped_recipes()

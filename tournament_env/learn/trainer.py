@@ -202,5 +202,8 @@ def _usable_device(name: str) -> torch.device:
         torch.ones(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).partition("\n")[0]
-        raise ValueError(f"torch cannot use the device {name!r}: {reason:.200}") from None
+        raise ValueError(
+            f"torch cannot use the device {name!r}: {reason.rstrip('.'):.200}. Set the device to "
+            "cpu, or install a build of torch for your GPU."
+        ) from None
     return torch.device(name)

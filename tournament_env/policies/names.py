@@ -71,7 +71,10 @@ def resolve(agent: Any, layout: Layout, memory: str | None = None) -> Entrant:
 
 
 def make_agent(agent: Any, layout: Layout, num_games: int = 1, seed: int = 0) -> Agent:
-    """The named agent, to call in a loop of your own. Its memory is whatever your env gives it."""
+    """Make the named agent, so that you can call its `act` in a loop of your own.
+
+    Its memory is whatever your env gives that seat.
+    """
     if not isinstance(layout, Layout):
         raise ValueError(f"layout must be an env's layout or a te.Layout, not {layout!r:.100}.")
     num_games = whole_number("num_games", num_games, 1, MAX_GAMES)

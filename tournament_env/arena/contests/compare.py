@@ -32,9 +32,10 @@ def compare(
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
-    """Each agent plays the same `games` against `opponents`. `difference` is first less second.
+    """Measure how much better one agent is than another, on the same deals.
 
-    The other arguments are those of `evaluate`.
+    Each plays `games` games against `opponents`. The result's `difference` is the first agent's
+    result less the second's, with a paired interval. The other arguments are those of `evaluate`.
     """
     runner, layout = Runner("compare", workers, ray, out, progress), layout_for(task, options)
     field = opponents_for(opponents, layout)

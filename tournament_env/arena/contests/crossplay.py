@@ -41,9 +41,10 @@ def crossplay(
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
-    """Each agent plays `games` alone against a table of each other one. All are then rated.
+    """Rate several agents on the Elo scale.
 
-    The other arguments are those of `evaluate`.
+    Each agent plays `games` games alone against a table of copies of each other one. The other
+    arguments are those of `evaluate`.
     """
     runner, layout = Runner("crossplay", workers, ray, out, progress), layout_for(task, options)
     count = whole_number("The number of agents", len(as_list(agents)), 2, MAX_AGENTS)

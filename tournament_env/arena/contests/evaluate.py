@@ -32,12 +32,28 @@ def evaluate(
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
-    """Play exactly `games` games, each deal once in every rotation of the seats.
+    """Play a match, and return each agent's results with 95% intervals.
 
-    `agents` has one for each seat, and the last fills the rest. `memory` is for those whose names
-    give none. `options` are the task's. The result is the same for any `workers` (local cores) or
-    `ray` (a cluster's address). The folder `out` gets the result, and the finished chunks from
-    which the same call goes on after a stop. `progress(done, total)` is called after each chunk.
+    Each deal is played once in every rotation of the seats, so that no agent has the better seat.
+
+    Args:
+        task: A task's name, `"module:GAME"`, or a `Game`.
+        agents: An agent for each seat, by its name or as a class. The last one fills the other
+            seats.
+        games: The exact number of games to play.
+        seed: The same seed gives the same result.
+        deals: `"test"` for figures that you report, or `"validation"` while you tune.
+        memory: The memory spec of the agents whose names give none after an `@`.
+        strict: Whether an action that the mask forbids raises. Otherwise a random legal one
+            replaces it.
+        keep_rows: Whether the result keeps a row for each game and seat.
+        workers: How many local cores to use. It never changes the result.
+        ray: The address of a Ray cluster to use in place of local cores.
+        out: A folder for the result and the finished games, from which the same call goes on after
+            a stop.
+        progress: It is called with the games that are done and the total, after each chunk of
+            games.
+        **options: The task's own options, such as `players`.
     """
     runner, layout = Runner("evaluate", workers, ray, out, progress), Layout(task, **options)
     entrants = entrants_for(fill_seats(agents, layout.players), layout, memory)

@@ -44,9 +44,10 @@ def regret(
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
-    """The agent plays `games` against `optimal`, and each of its flips is set against the best.
+    """Measure how much expected reward an agent gives away, compared with perfect play.
 
-    The game must be one that `solve` can solve. The other arguments are those of `evaluate`.
+    The agent plays `games` games against `optimal`, and each of its flips is compared with the best
+    one. The game must be one that `solve` can solve. The other arguments are those of `evaluate`.
     """
     runner, layout = Runner("regret", workers, ray, out, progress), layout_for(task, options)
     # The agent and the settings are checked first, so that a slip does not wait for the solver.

@@ -37,10 +37,11 @@ def study(
     progress: Progress | None = None,
     **options: Any,
 ) -> Result:
-    """`agent` plays the same `games` against `opponents` with each of the memory specs.
+    """Measure what each of several memory specs wins, how much it holds and what it loses.
 
-    `NAME@SPEC` in place of a spec has another agent play that one. The other arguments are those
-    of `evaluate`.
+    `agent` plays the same `games` games against `opponents` with each of the `memories`. Write
+    `NAME@SPEC` in place of a spec to have another agent play that one. The other arguments are
+    those of `evaluate`.
     """
     runner, layout = Runner("study", workers, ray, out, progress), layout_for(task, options)
     whole_number("The number of memories", len(as_list(memories)), 1, MAX_MEMORIES)
