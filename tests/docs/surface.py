@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 import tournament_env as te
-from tournament_env import arena, learn
+from tournament_env import arena, lab, learn
 from tournament_env.cli.main import app
 from tournament_env.envs.aec import Env
 from tournament_env.envs.gym import GymEnv
@@ -36,7 +36,7 @@ def members(name, kind):
 
 
 def surface():
-    named = {f"{m.__name__}.{n}": getattr(m, n) for m in (te, arena, learn) for n in m.__all__}
+    named = {f"{m.__name__}.{n}": getattr(m, n) for m in (te, arena, lab, learn) for n in m.__all__}
     for name, value in (named | {"AEC env": Env, "Gymnasium env": GymEnv}).items():
         # These come from functions, and are not made by hand.
         is_given = value in (te.Replay, arena.Result)

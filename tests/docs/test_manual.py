@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import runpy
 import shlex
 import sys
 import types
@@ -14,6 +15,7 @@ from docs.spaces import spaces
 from nbclient import NotebookClient
 
 import tournament_env as te
+from tournament_env import arena, kit, lab, learn
 from tournament_env.arena.contests import capacity, crossplay, match, study
 from tournament_env.arena.fitting import evidence, fit
 from tournament_env.arena.jobs import executor
@@ -25,6 +27,7 @@ from tournament_env.engine import check, games, records, threads
 from tournament_env.games.maze import board, board_file
 from tournament_env.kit import layout, solution_cache, table, variant
 from tournament_env.kit.memories import spec
+from tournament_env.lab import benchmark, solitaire, states, vetting
 from tournament_env.learn import recipe, seeds
 from tournament_env.policies import trained
 from tournament_env.policies.text import agent, replies, transcript
@@ -46,6 +49,7 @@ def blocks(page, language):
 def budgeted(request):
     def shrink(code):
         code = re.sub(r"\bgames=[\d_]+", "games=40", code)
+        code = re.sub(r"\bbudget=[\d.]+", "budget=0.002", code)
         return re.sub(r"\bsteps=[\d_]+", "steps=2000", code)
 
     return str if request.config.getoption("--full-budget") else shrink
@@ -88,6 +92,20 @@ def test_a_tasks_page_has_its_spaces_fields_and_verbs(task):
     assert all(f"`{verb}" in page.partition("## Actions")[2] for verb in te.Layout(task).actions)
 
 
+@pytest.mark.parametrize("package", [te, arena, kit, lab, learn], ids=lambda each: each.__name__)
+def test_the_reference_lists_every_public_name(package):
+    listed = re.findall(r"^::: (\S+)$", text_of("reference"), re.MULTILINE)
+    assert {f"{package.__name__}.{name}" for name in package.__all__} <= set(listed)
+    assert all(getattr(package, name).__doc__ for name in package.__all__)
+
+
+def test_the_labs_tables_are_those_of_the_published_runs(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    script = runpy.run_path(ROOT / "benchmarks" / "lab.py")
+    assert script["figures"](script["LADDER"], "score") in text_of("memory-lab")
+    assert script["figures"](script["CONCENTRATION"], "mean_return") in text_of("memory-lab")
+
+
 def test_the_page_shows_our_board():
     (shown,) = blocks(ROOT / "docs" / "maze.md", "text")
     assert te.Layout("maze", board=shown).board is te.Layout("maze").board
@@ -108,6 +126,13 @@ def test_the_stated_limits_are_those_of_the_code():
         *(recipe.MAX_SETTINGS, records.MAX_ROLES - 1, solution_cache.MAX_BYTES, check.MAX_GAMES),
         *(table.MAX_CELLS, table.CARD_CODES - 1, table.MAX_PLAYERS, table.MAX_FACE_UP),
         *(variant.MAX_CHOICES, layout.MAX_SIZE, variant.MAX_VALUE),
+        *(solitaire.MAX_CARDS, solitaire.MAX_LENGTH, solitaire.MAX_CELLS, benchmark.MAX_MODELS),
+        *(
+            benchmark.MAX_SEEDS,
+            benchmark.MAX_BUDGET,
+            vetting.MAX_PARAMETERS,
+            states.MAX_STATE_BYTES,
+        ),
     ]
 
 
