@@ -2,7 +2,7 @@
 
     python benchmarks/lab.py [--train DIR] [--workers N] [--plot docs/images/lab.png]
 
-With --train, it first makes those runs again, which takes about two CPU hours and goes on after a
+With --train, it first makes those runs again, which takes about three CPU hours and goes on after a
 stop, and publishes them in place of the stored ones.
 """
 
@@ -22,12 +22,15 @@ from tournament_env.lab.store import PUBLISHED, RUNS_FILE
 
 LADDER = ["small", "medium", "dragons", "large"]
 CONCENTRATION = ["concentration-easy", "concentration-medium", "concentration-hard"]
+# The ladder's two best, the GRU that has published returns, and the two controls.
+OUTSIDE = ["linear-attention", "delta-rule", "gru", "running-sum", "none"]
 
 
 def train(folder: Path, workers: int) -> None:
-    for tiers, seeds in ((LADDER[:2], 3), (LADDER[2:] + CONCENTRATION, 1)):
+    plan = ("baselines", LADDER[:2], 3), ("baselines", LADDER[2:], 1), (OUTSIDE, CONCENTRATION, 1)
+    for models, tiers, seeds in plan:
         with progress_bar("flips") as progress:
-            lab.run("baselines", tiers, seeds, out=folder, workers=workers, progress=progress)
+            lab.run(models, tiers, seeds, out=folder, workers=workers, progress=progress)
     shutil.copyfile(folder / RUNS_FILE, PUBLISHED)
 
 
@@ -60,10 +63,10 @@ def plot(path: Path) -> None:
     models = ranked(result)
     figure, panels = plt.subplots(1, 4, figsize=(11, 3.6), sharex=True, sharey=True, layout="tight")
     for name, axes in zip(LADDER, panels, strict=True):
-        found = [model["tiers"][name] for model in models]
-        scores, lows, highs = np.array([[each["score"], *each["score_ci"]] for each in found]).T
-        names, tier = [model["model"] for model in models], result["tiers"][name]
-        axes.barh(names, scores, xerr=[scores - lows, highs - scores], capsize=2)
+        found = {each["model"]: each["tiers"][name] for each in models if name in each["tiers"]}
+        scores, lows, highs = np.array([[x["score"], *x["score_ci"]] for x in found.values()]).T
+        tier = result["tiers"][name]
+        axes.barh(list(found), scores, xerr=[scores - lows, highs - scores], capsize=2)
         if tier["scripts_sweep"]:
             axes.axvline(tier["curve"][0]["score"], color="grey", linestyle="--")
         aids = "recall loss" if tier["aids"] else "PPO alone"

@@ -87,7 +87,7 @@ def run(
         scripts, names = Store(PUBLISHED), {model.name for model in found}
         others = find_models([name for name in BASELINES if name not in names])
         stored = (Entry(model, scale, scripts, MAX_SEEDS) for scale in scales for model in others)
-        entries += [entry for entry in stored if entry.records()]
+        entries += [entry for entry in stored if entry.finished_runs()]
 
     about: dict[str, Any] = {
         "protocol": protocol.VERSION,

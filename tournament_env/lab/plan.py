@@ -37,8 +37,8 @@ class Entry:
         rate = self.learning_rate()
         return [self._run(self.scale.deals, seed, rate) for seed in range(self.seeds)]
 
-    def records(self) -> list[Record]:
-        """Those of the seeds that have been trained, from seed 0 on."""
+    def finished_runs(self) -> list[Record]:
+        """The record of each seed that has been trained, from seed 0 on."""
         if not all(trial.key in self.store for trial in self.trials()):
             return []
         finished = itertools.takewhile(lambda run: run.key in self.store, self.runs())

@@ -70,7 +70,7 @@ def _solitaire(cards: int, flips: int, test_games: int, *aids: str) -> Tier:
 
 def _concentration(level: str) -> Tier:
     task = partial(ConcentrationTask, level=level)
-    aids = (_RECALL, _MASK, "tokens that name the turn's first card")
+    aids = (_RECALL, _MASK, _BONUS, "tokens that name the turn's first card")
     return Tier(f"POPGym's Concentration{level}", task, 2**19, 256, aids, extra="peers")
 
 

@@ -43,7 +43,7 @@ class TierSummary:
         }
 
     def of_entry(self, entry: Entry) -> dict[str, Any]:
-        records = entry.records()
+        records = entry.finished_runs()
 
         def stacked(key: str) -> np.ndarray:
             return np.array([record[key] for record in records])
@@ -79,7 +79,7 @@ class TierSummary:
 
     def _difference(self, first: Entry, second: Entry) -> Estimate:
         """A seed gives two models the same encoder and the same deals, so seeds are paired too."""
-        pairs = zip(first.records(), second.records(), strict=False)
+        pairs = zip(first.finished_runs(), second.finished_runs(), strict=False)
         return ratio(
             [np.subtract(one["returns"], two["returns"]) for one, two in pairs], self._span
         )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tournament_env.lab import protocol
+from tournament_env.lab.muon import ProductsInFloat32
 from tournament_env.lab.network import Network
 from tournament_env.lab.players import NetworkPlayer
 from tournament_env.lab.sightings import Sightings
@@ -106,7 +107,8 @@ class Trainer:
         )
         self.diverged = not norm.isfinite()
         if not self.diverged:
-            self._muon.step()
+            with ProductsInFloat32():
+                self._muon.step()
             self._adam.step()
 
 
