@@ -72,7 +72,7 @@ class Prompt(NamedTuple):
 
 
 def face_name(face: Face) -> str:
-    """Such as "red small spell", "water 3" or "obstacle B"."""
+    """Such as "red small spell" or "obstacle B"."""
     words = [colour_name(face.colour), *face.kind.name.lower().split("_")]
     return " ".join(word.upper() if len(word) == 1 else word for word in words if word)
 

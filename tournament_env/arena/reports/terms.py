@@ -14,7 +14,7 @@ _MEANINGS = {
     "clock": "The limit on a game's decisions. When it runs out, players are placed by progress.",
     "forbidden": "How many actions were not legal, and were replaced by random legal ones.",
     "stateful": "The agent keeps state of its own, so it can know more than its memory shows it.",
-    "attack": "A fire, a spoiled pool or a dead end that a player's flip gives to someone.",
+    "attack": "A setback that a player's flip gives to someone. Each task's rules say what it is.",
     "paired difference": "One result less another on the same deals, which cancels much of the "
     "luck. It can be clear even where the two results' own intervals overlap.",
     "better": "The one that the paired difference favours, if its interval leaves out 0.",
