@@ -157,6 +157,16 @@ def test_the_cues_tell_memories_and_limits_on_passes_apart():
     assert cues_after_flips(24)[Cue.KNOWN] == 1
     assert cues_after_flips(24, memory="last:6")[Cue.KNOWN] == 0.25
     assert cues_after_flips(24, memory="decay:9")[Cue.GAPS] > 0 >= cues_after_flips(24)[Cue.GAPS]
+    assert cues_after_flips(24, memory="decay:9")[Cue.LOST] > 0 >= cues_after_flips(24)[Cue.LOST]
     assert cues_after_flips(24, max_passes=0)[Cue.MAY_NOT_PASS] == 1
     assert cues_after_flips(24)[Cue.MAY_NOT_PASS] == 0
     assert cues_after_flips(24, "attacks")[Cue.MAY_NOT_PASS] == 0
+
+
+def test_extended_features_tell_a_fifth_card_from_water_by_its_scarcity():
+    env = begin("egg")
+    seen, layout = env.last()[0], env.unwrapped.layout
+    encoder = Encoder(layout, NetworkConfig(features="extended"))
+    row = encoder(seen["observation"][None], seen["action_mask"][None])[0]
+    of = dict(zip(layout.faces, encoder.split(row).faces[1:, OfFace.SCARCITY] / ONE, strict=True))
+    assert of["open_egg"] - 0.5 > of["ajar_egg"] > of["water_1"] + 0.3

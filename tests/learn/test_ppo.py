@@ -113,7 +113,7 @@ def compare_gradients(learner):
             weights += 0.05 * torch.randn_like(weights)
     advantages, random = rollout.advantages(0.1, 1.0, 0.8), np.random.default_rng(0)
     ((batch, _),) = minibatches(rollout, advantages, None, 10**6, random)
-    weight = loss.Coefficients(clip=0.1, value=0.5, entropy=0.07, imitation=0.3, recall=0.0)
+    weight = loss.Coefficients(0.1, 0.5, entropy=0.07, imitation=0.3, recall=0.0, forget_entropy=0)
 
     def gradient():
         found = [each.grad for each in network.parameters()]
@@ -146,6 +146,23 @@ def test_the_schedules_follow_the_recipe():
     recipe = tiny(steps=1000, ppo=ppo | {"learning_rate": 0.4})
     assert Schedule.at(recipe, 250) == pytest.approx((0.3, 0.08, 0.1, 0))
     assert Schedule.at(recipe, 1000) == pytest.approx((0, 0.02, 0, 0))
+    sooner = recipe.replace(ppo={"entropy_decay": 2})
+    assert [Schedule.at(sooner, done).entropy for done in (250, 500, 900)] == [0.05, 0, 0]
+
+
+def test_a_policy_can_begin_by_keeping_its_rare_cards(tmp_path):
+    def open_eggs_held(keep_rare):
+        ppo, network = {"keep_rare": keep_rare, "learning_rate": 0}, {"features": "extended"}
+        run = tmp_path / str(keep_rare)
+        train(tiny("slots-egg", steps=1, memory="slots:4", ppo=ppo, network=network), run)
+        batch = te.Batch("egg", 64, memory="slots:4", seed=0)
+        agent, step = te.make_agent(run, batch.layout, 64, 0), batch.reset()
+        for _ in range(200):
+            step = batch.step(agent.act(step.observation, step.action_mask, np.arange(64)))
+        held = batch.layout.split(step.observation)["cards"]
+        return np.sum(held == 1 + batch.layout.faces.index("open_egg"))
+
+    assert open_eggs_held(5) > 3 * open_eggs_held(0)
 
 
 def test_a_second_thread_changes_no_weight(tmp_path):

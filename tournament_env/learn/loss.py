@@ -31,6 +31,7 @@ class Coefficients(NamedTuple):
     entropy: float
     imitation: float
     recall: float
+    forget_entropy: float  # In place of `entropy`, for a decision on what to forget.
 
 
 class Measures(NamedTuple):
@@ -69,7 +70,9 @@ def backward(
 
     policy_loss = -(torch.min(advantages * ratio, advantages * clipped) * shares).sum()
     value_loss = ((network.values(outputs.summary) - returns).square() * shares).sum()
-    entropy = (outputs.entropy() * shares).sum()
+    entropies, is_forgetting = outputs.entropy() * shares, network.encoder.part(rows, "forgetting")
+    bonus = torch.where(is_forgetting[..., 0] != 0, weight.forget_entropy, weight.entropy)
+    entropy = entropies.sum()
     teacher_loss = recall_loss = entropy.new_zeros(())
     if weight.imitation:
         teacher_loss = -(outputs.log_prob_of(column(rollout.advice)) * shares).sum()
@@ -77,7 +80,7 @@ def backward(
         counted = network.encoder.part(rows, "face_down") * shares[..., None]
         recalled = outputs.beliefs.gather(2, column(rollout.shown).long()[:, :, None])[:, :, 0]
         recall_loss = -((recalled + 1e-20).log() * counted).sum() / counted.sum()
-    loss = policy_loss + weight.value * value_loss - weight.entropy * entropy
+    loss = policy_loss + weight.value * value_loss - (bonus * entropies).sum()
     (loss + weight.imitation * teacher_loss + weight.recall * recall_loss).backward()
 
     with torch.no_grad():
@@ -143,8 +146,9 @@ def differentiate(
 
         # A log-probability rises with its own logit, and falls with each logit by its chance.
         pull = gain if gain <= clipped else 0.0
+        bonus = weight.forget_entropy if rows[row, at.forgetting] else weight.entropy
         for each in range(count):
-            surprise = weight.entropy * (policy.log_probs[each] + entropy)
+            surprise = bonus * (policy.log_probs[each] + entropy)
             slopes[each] = share * policy.chances[each] * (pull + weight.imitation + surprise)
         slopes[taken] -= share * pull
         slopes[advised] -= share * weight.imitation

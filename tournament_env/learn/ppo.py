@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from tournament_env.engine.agents import Agent
+from tournament_env.kit.features import OfFace
 from tournament_env.kit.memories.spec import parse_memory
 from tournament_env.learn import loss
 from tournament_env.learn.cohort import Cohort, Ended, streams_in_a_game
@@ -48,7 +49,7 @@ class Schedule(NamedTuple):
         config, teacher, done = recipe.ppo, recipe.teacher, min(decisions / recipe.steps, 1)
         return cls(
             config.learning_rate * (1 - done),
-            config.entropy * (1 - config.entropy_decay * done),
+            config.entropy * max(1 - config.entropy_decay * done, 0),
             config.shaping * max(1 - done / config.shaping_until, 0),
             max(1 - decisions / teacher.steps, 0.0) if teacher.bot else 0.0,
         )
@@ -86,6 +87,9 @@ class Learner:
         self.network = FaceNetwork(recipe.layout, recipe.network, recipe.layouts).to(self.device)
         if start is not None:
             _copy_weights(start, self.network)
+        # A rare card pays only if it is kept through many decisions in a row, which random
+        # forgetting never tries. So the policy may begin by keeping such cards, without noise.
+        self.network.forget_head.bias.data[OfFace.SCARCITY] -= self.config.keep_rare
         self.snapshots = Snapshots(recipe.pool, self.network)
         self.optimiser = Optimiser(self.network.parameters())
         is_compiled = self.device.type == "cpu" and not recipe.network.core
@@ -243,7 +247,8 @@ class Learner:
         rollout, config, measures = self.rollout, self.config, []
         advantages = rollout.advantages(schedule.shaping, config.gamma, config.gae_lambda)
         weight = loss.Coefficients(
-            config.clip, config.value, schedule.entropy, schedule.imitation, config.recall
+            *(config.clip, config.value, schedule.entropy, schedule.imitation, config.recall),
+            forget_entropy=0.0 if config.keep_rare else schedule.entropy,
         )
         self.network.train()
         for _ in range(config.epochs):

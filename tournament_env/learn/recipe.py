@@ -46,13 +46,14 @@ class PPOConfig:
     gae_lambda: float = within(0.6, 0, 1)
     clip: float = within(0.2, 0, 10)
     entropy: float = within(0.01, 0, 10)
-    entropy_decay: float = within(0.0, 0, 1)  # The share of that weight that is gone by the end.
+    entropy_decay: float = within(0.0, 0, 10)  # With 1 it is gone at the end, and with 2 halfway.
     value: float = within(0.5, 0, 100)
     shaping: float = within(0.02, 0, 10)
     shaping_until: float = within(1.0, 0.001, 1)  # The share of the run over which it fades.
     pass_cost: float = within(0.0, -10, 10)
     attack_cost: float = within(0.0, -10, 10)
     recall: float = within(0.0, 0, 100)
+    keep_rare: float = within(0.0, 0, 100)
 
     def __post_init__(self) -> None:
         decisions = self.games * self.rollout

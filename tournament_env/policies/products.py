@@ -7,14 +7,15 @@ layer without the GIL, which two threads would otherwise hand back and forth at 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
 from tournament_env.compiled.jit import jitable, primitive
 
 Array = np.ndarray
-ROWS, COLUMNS = 6, 16  # Of a tile, whose sums fill twelve of AVX2's sixteen registers.
+# A tile's sums fill twelve vector registers. Its size changes no result, only the speed.
+ROWS, COLUMNS = 6, 32 if binding.get_host_cpu_features().get("avx512f") else 16
 _BLOCK = 96  # Rows, and terms of a sum, that are worked on together while they are in the cache.
 _INDEX, _FLOAT = ir.IntType(32), ir.FloatType()
 _VECTOR, _MASK = ir.VectorType(_FLOAT, COLUMNS), ir.VectorType(ir.IntType(1), COLUMNS)
@@ -72,7 +73,12 @@ def _tile(
                 if is_whole:
                     return builder.load(pointer, align=4)
                 return call(
-                    "llvm.masked.load.v16f32.p0", _VECTOR, pointer, _INDEX(4), mask, _VECTOR(None)
+                    f"llvm.masked.load.v{COLUMNS}f32.p0",
+                    _VECTOR,
+                    pointer,
+                    _INDEX(4),
+                    mask,
+                    _VECTOR(None),
                 )
 
             sums = [cgutils.alloca_once_value(builder, load(vector_at(out, x))) for x in lines]
@@ -81,7 +87,7 @@ def _tile(
                 for line, total in zip(lines, sums, strict=True):
                     factor = spread(builder.load(address(left, line, loop.index)))
                     more = call(
-                        "llvm.fmuladd.v16f32", _VECTOR, factor, factors, builder.load(total)
+                        f"llvm.fmuladd.v{COLUMNS}f32", _VECTOR, factor, factors, builder.load(total)
                     )
                     builder.store(more, total)
             for line, total in zip(lines, sums, strict=True):
@@ -90,7 +96,7 @@ def _tile(
                     builder.store(result, pointer, align=4)
                 else:
                     call(
-                        "llvm.masked.store.v16f32.p0",
+                        f"llvm.masked.store.v{COLUMNS}f32.p0",
                         ir.VoidType(),
                         result,
                         pointer,

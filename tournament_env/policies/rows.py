@@ -49,7 +49,8 @@ class Cue(IntEnum):
     OLDEST = 2  # The age of the oldest of them.
     GAPS = 3  # The flips since then that have left no known card.
     ELAPSED = 4  # Decisions so far, for each card of the deck.
-    MAY_NOT_PASS = 5
+    LOST = 5  # Those of the gaps that the cards taken from the table cannot explain.
+    MAY_NOT_PASS = 6
 
 
 def encode(
@@ -81,6 +82,7 @@ def encode(
             out.faces[card, OfFace.SERVES_LEADER.value] = out.faces[card, leader_now]
         if at.cues:
             write_cues(seen, setup, at, out.faces, row)
+            extend_faces(seen, setup, at, out.faces)
         if at.forbid and seen.decision == Decision.FLIP:
             restrain(seen, setup, out, at.forbid, part(row, at.legal, setup.cells))
         count_groups(at, row)
@@ -158,10 +160,11 @@ def write_common_columns(seen: Cards, setup: Record, at: Record, faces: Array) -
 
 @jitable
 def write_cues(seen: Cards, setup: Record, at: Record, faces: Array, row: Array) -> None:
-    known = oldest = barred = 0
+    known = oldest = barred = taken = 0
     face_down, legal = part(row, at.face_down, setup.cells), part(row, at.legal, setup.cells)
     for cell in range(setup.cells):
         known += seen.seen[cell]
+        taken += not seen.on_table[cell]
         oldest = max(oldest, seen.age[cell])
         if face_down[cell] and not legal[cell] and seen.decision == Decision.FLIP:
             # A mask on attacks bars hostile cards alone, and must not look like a limit on passes.
@@ -170,8 +173,24 @@ def write_cues(seen: Cards, setup: Record, at: Record, faces: Array, row: Array)
     cues[Cue.KNOWN.value], cues[Cue.FEW_KNOWN.value] = fixed(known / 24), fixed(min(known / 8, 2))
     cues[Cue.OLDEST.value] = fixed(oldest / 48)
     cues[Cue.GAPS.value] = fixed(min((oldest - known) / 16, 2))
+    # A card that was taken had two flips at most, unless somebody passed with it.
+    cues[Cue.LOST.value] = fixed(min(max((oldest - known - 2 * taken) / 6, -1), 2))
     cues[Cue.ELAPSED.value] = fixed(min(elapsed * setup.max_steps / (2 * setup.cells), 2))
     cues[Cue.MAY_NOT_PASS.value] = ONE * barred
+
+
+@jitable
+def extend_faces(seen: Cards, setup: Record, at: Record, faces: Array) -> None:
+    """Put scarcity on a log scale, since in a byte 1/12 and 1/20 are nearly the same."""
+    cards = 0
+    for face in range(setup.faces):
+        cards += seen.remaining[face]
+    for face in range(setup.faces):
+        if seen.remaining[face]:
+            rarity = np.log2(np.float32(cards) / np.float32(seen.remaining[face]))
+            faces[1 + face, OfFace.SCARCITY.value] = fixed((rarity - 2.5) / 2)
+    if at.hinted_cells:  # A network that has never met a hint then explores these cards too.
+        faces[setup.faces + 1, OfFace.UNKNOWN.value] = ONE
 
 
 @jitable

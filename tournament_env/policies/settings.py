@@ -16,7 +16,8 @@ from tournament_env.support.files import path_of
 from tournament_env.support.imports import REFERENCE
 
 CORES = ("cells", "gru", "attention")
-# "auto" is the game's hand-written ones, if it has any. "extended" adds `rows.Cue` to those.
+# "auto" is the game's hand-written ones, if it has any. "extended" adds `rows.Cue` to those,
+# and `rows.extend_faces`.
 FEATURES = ("auto", "extended", "generic")
 Settings = TypeVar("Settings")
 

@@ -15,7 +15,7 @@ _AGENTS = {
     "greedy": "plays its own game",
     "saboteur": "also attacks",
     "expert": "the best bot",
-    "ppo": "a trained network",
+    "ppo-general": "a trained network",
 }
 _MEMORIES = {
     "none": "nothing",
