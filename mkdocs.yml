@@ -54,6 +54,7 @@ nav:
   - Results:
       - memory-lab.md
       - studies.md
+      - general-agent.md
       - sabotage.md
       - perfect-play.md
       - speed.md

@@ -1,117 +1,239 @@
-"""What the attacks and passes of `ppo` are worth, against saboteurs, and how it differs from bots.
+"""The map of sabotage: what an agent's attacks are worth, by table, memory and supply.
 
-for recipe in dragons egg maze dragons-2p egg-2p; do
-  for kind in attacks passes; do tournament train $recipe --forbid $kind; done
-done
-python benchmarks/sabotage.py runs --chart docs/images/sabotage.png
+    python benchmarks/sabotage.py runs --chart docs/images/sabotage.png
+
+Each comparison and each twin is kept in the folder, and is used again.
 """
 
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import typer
 from matplotlib.figure import Figure
 from tables import reward, table
 
-from tournament_env.arena.contests.compare import paired_difference
-from tournament_env.arena.contests.match import Match, entrants_for
-from tournament_env.arena.jobs.runner import Runner
-from tournament_env.cli.common import progress_bar
-from tournament_env.learn import load_recipe
+import tournament_env as te
+from tournament_env.arena import load_result
+from tournament_env.learn import load_recipe, train
 from tournament_env.learn.curve import save_picture
 
-RECIPES = ("dragons", "egg", "maze", "dragons-2p", "egg-2p")
-PLAYERS = ("ppo", "expert", "saboteur")
-KINDS = ("attacks", "passes")
+SELF = "itself"
+SHORT = "last:14"
+Entry = dict[str, Any]
 
 
-def measure(name: str, folder: Path, games: int, workers: int) -> dict[str, Any]:
-    """Every agent plays the same deals, so `ppo` need play them only once."""
-    layout = load_recipe(name).layout
-    agents: dict[str, Any] = {player: player for player in PLAYERS}
-    for kind in KINDS:
-        agents[f"masked {kind}"] = f"ppo+no-{kind}"
-        agents[f"twin {kind}"] = folder / f"{name}-no-{kind}"
-    matches = [
-        Match(
-            layout,
-            entrants_for([agent, *["saboteur"] * (layout.players - 1)], layout),
-            games,
-            0,
-            "test",
+class Game(NamedTuple):
+    mask: str
+    supply: str  # The option that sets how many attacks the deck has.
+    supplies: dict[str, int]
+    cost: int  # It gets so many times fewer games and decisions, as they take longer.
+
+
+GAMES = {
+    "dragons": Game("+no-attacks", "fires", {"few": 1, "many": 5}, 1),
+    "egg": Game("+no-attacks", "closed_eggs", {"few": 1}, 1),
+    "maze": Game("+no-blocks", "dead_ends", {"few": 1}, 4),
+}
+
+
+class Setting(NamedTuple):
+    players: int
+    table: str
+    memory: str = "perfect"
+    rivals_memory: str = "perfect"
+    supply: str = ""
+
+    @property
+    def label(self) -> str:
+        parts = [f"{self.players} players", f"against {self.table}"]
+        if self.rivals_memory != "perfect":
+            parts.append(f"{'all' if self.memory != 'perfect' else 'rivals'} {self.rivals_memory}")
+        return ", ".join(parts + [f"{self.supply} attacks"] * bool(self.supply))
+
+
+TABLES = [Setting(n, rival) for n in (2, 3, 4) for rival in ("greedy", "saboteur", "expert", SELF)]
+MEMORIES = [Setting(n, "greedy", own, SHORT) for n in (2, 4) for own in (SHORT, "perfect")]
+SUPPLIES = [Setting(n, "greedy", supply=each) for n in (2, 4) for each in ("few", "many")]
+# This one was fixed beforehand as the test of whether attacks can pay at four players.
+HEADLINE = Setting(4, "greedy")
+WITH_TWIN = [Setting(2, "greedy"), HEADLINE]
+
+
+class Unaimed:
+    """An agent of the maze whose dead ends go to a random victim, or to a random cell."""
+
+    def __init__(self, agent: str, at_random: str) -> None:
+        self._name, self._at_random = agent, at_random
+        self.__name__ = f"{agent} with a random {at_random}"
+
+    def __call__(self, layout: te.Layout, num_games: int, seed: int) -> "_Unaimed":
+        agent = te.make_agent(self._name, layout, num_games, seed)
+        return _Unaimed(agent, layout, self._at_random, seed)
+
+
+class _Unaimed:
+    def __init__(self, agent: Any, layout: te.Layout, at_random: str, seed: int) -> None:
+        self._agent, self._at_random = agent, at_random
+        self._random = np.random.default_rng([seed, 1])
+        self._victims = np.full(layout.num_actions, -1)
+        blocks = layout.actions["block"]
+        self._victims[blocks] = np.arange(len(blocks)) * (layout.players - 1) // len(blocks)
+
+    def act(self, observations: np.ndarray, masks: np.ndarray, games: np.ndarray) -> np.ndarray:
+        """Whether to place a dead end is still the agent's choice."""
+        actions = self._agent.act(observations, masks, games)
+        rows = np.flatnonzero(self._victims[actions] >= 0)
+        allowed = masks[rows].copy()
+        for row, mask in zip(rows, allowed, strict=True):
+            victim = self._victims[actions[row]]
+            if self._at_random == "victim":
+                on_offer = self._victims[mask != 0]
+                victim = self._random.choice(np.unique(on_offer[on_offer >= 0]))
+            mask[self._victims != victim] = 0
+            actions[row] = self._random.choice(np.flatnonzero(mask))
+        if self._at_random == "victim":  # The agent then picks the cell on that board.
+            actions[rows] = self._agent.act(observations[rows], allowed, games[rows])
+        return actions
+
+
+class Survey(NamedTuple):
+    agent: str
+    folder: Path
+    games: int
+
+    def compare(self, task: str, setting: Setting, other: Any, scale: int = 1) -> Entry:
+        """The agent less `other`, in the same seats on the same test deals."""
+        game, rival = GAMES[task], self.agent if setting.table == SELF else setting.table
+        games = self.games * scale // game.cost
+        options: Entry = {game.supply: game.supplies[setting.supply]} if setting.supply else {}
+        other_name = other.name if isinstance(other, Path) else getattr(other, "__name__", other)
+        name = _slug(f"{task} {setting.label} {Path(self.agent).name} {other_name} {games}")
+        path = self.folder / "sabotage" / f"{name}.json"
+        if not path.exists():
+            pair = [
+                f"{x}@{setting.memory}" if isinstance(x, str) else x for x in (self.agent, other)
+            ]
+            rival += f"@{setting.rivals_memory}"
+            options |= {"players": setting.players, "keep_rows": False}
+            te.compare(task, pair[0], pair[1], rival, games, **options).save(path)
+        return load_result(path)
+
+    def masked(self, task: str, setting: Setting) -> Entry | None:
+        if setting.supply and setting.supply not in GAMES[task].supplies:
+            return None
+        return self.compare(task, setting, self.agent + GAMES[task].mask, _scale(setting))
+
+    def trained_on(self, name: str, task: str, steps: int, **changes: Any) -> Path:
+        """A run that begins as the agent, at two and four players, with perfect memory."""
+        run = (self.folder / _slug(f"{name} {task} {Path(self.agent).name} {steps}")).absolute()
+        ppo = {"games": 2048, "rollout": 16, "learning_rate": 5e-4}
+        recipe = load_recipe(f"general-{task}").replace(
+            steps=steps // GAMES[task].cost,
+            mixture={"players": [2, 4], "memories": [], "extra": []},
+            ppo=ppo | {"entropy": 0, "shaping": 0, "keep_rare": 0},
+            teacher={"bot": ""},
+            start={"agent": self.agent},
         )
-        for agent in agents.values()
-    ]
-    with progress_bar(name) as progress:
-        tallies = Runner("compare", workers, None, None, progress).play(matches)
-    return {
-        key: match.solo(tally) | {"gap": paired_difference(match, tallies[0], tally)}
-        for key, match, tally in zip(agents, matches, tallies, strict=True)
-    }
+        train(recipe.replace(**changes), run, resume="auto", threads=1)
+        return run
 
+    def over_twin(self, task: str, setting: Setting, steps: int) -> Entry:
+        forbid = GAMES[task].mask.removeprefix("+no-")
+        twin = self.trained_on("twin", task, steps, network={"forbid": forbid})
+        return self.compare(task, setting, twin, _scale(setting))
 
-def draw(results: dict[str, dict[str, Any]], path: Path) -> None:
-    figure = Figure(figsize=(11, 3.9), layout="constrained")
-    attacks, passes, worth = figure.subplots(1, 3, sharey=True)
-    places = np.arange(len(results))
-    for shift, player, colour in zip((-1, 0, 1), PLAYERS, ("C0", "dimgrey", "silver"), strict=True):
-        found = [each[player] for each in results.values()]
-        style = {"height": 0.27, "color": colour, "label": player}
-        attacks.barh(
-            places + 0.27 * shift, [f["attacks"]["deliberate"]["mean"] for f in found], **style
+    def adapting(self, task: str, steps: int) -> list[list[str]]:
+        """Against forgetful rivals: what training against them adds, beside a control."""
+        alone: Entry = {"self_play": 0, "pool": {"agents": []}}
+        adapted, control = (
+            self.trained_on(memory, task, steps, opponents=f"greedy@{memory}", **alone)
+            for memory in (SHORT, "perfect")
         )
-        passes.barh(places + 0.27 * shift, [f["passes"]["mean"] for f in found], **style)
-    for shift, kind, marker in ((-0.15, "attacks", "C3o"), (0.15, "passes", "C2s")):
-        gaps = [each[f"twin {kind}"]["gap"] for each in results.values()]
-        means = np.array([gap["mean_reward"] for gap in gaps])
-        errors = np.abs(np.array([gap["mean_reward_ci"] for gap in gaps]).T - means)
-        worth.errorbar(means, places + shift, xerr=errors, fmt=marker, label=f"no {kind}")
-    worth.axvline(0, color="grey", linewidth=1)
-    attacks.set(title="Deliberate attacks a game", yticks=places, yticklabels=list(results))
-    passes.set(title="Passes a game")
-    worth.set(title="Reward that ppo gains on a twin")
-    attacks.invert_yaxis()
-    for axes in (attacks, passes, worth):
+        rows = []
+        for players in (2, 4):
+            setting = Setting(players, "greedy", "perfect", SHORT)
+            result = self._replace(agent=str(adapted)).compare(task, setting, control, 2)
+            attacks = [f"{x['attacks']['deliberate']['mean']:.2f}" for x in result["entrants"]]
+            rows.append([f"`{task}`, {players} players", reward(result["difference"]), *attacks])
+        return rows
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text)
+
+
+def _scale(setting: Setting) -> int:
+    return 4 if setting == HEADLINE else 1
+
+
+def _attacks(result: Entry) -> str:
+    attacks = result["entrants"][0]["attacks"]
+    return f"{attacks['deliberate']['mean']:.2f} + {attacks['chance']['mean']:.2f}"
+
+
+def draw(found: dict[str, dict[Setting, Entry | None]], path: Path) -> None:
+    figure = Figure(figsize=(3 + 3 * len(found), 6.2), layout="constrained")
+    (panels,) = figure.subplots(1, len(found), sharex=True, sharey=True, squeeze=False)
+    for axes, (task, results) in zip(panels, found.items(), strict=True):
+        for place, result in enumerate(results.values()):
+            if result is not None:
+                low, high = result["difference"]["mean_reward_ci"]
+                colour = "C3" if low > 0 else "C0" if high < 0 else "grey"
+                axes.plot([low, high], [place, place], color=colour)
+                axes.plot(result["difference"]["mean_reward"], place, "o", color=colour)
+        for end in (4, 8, len(TABLES), len(TABLES) + len(MEMORIES)):
+            axes.axhline(end - 0.5, color="gainsboro", linewidth=1)
+        axes.axvline(0, color="black", linewidth=1)
+        axes.set(title=task, yticks=range(len(results)), yticklabels=[s.label for s in results])
         axes.spines[["top", "right"]].set_visible(False)
-    passes.legend(frameon=False)
-    worth.legend(frameon=False)
+    panels[0].invert_yaxis()
+    figure.supxlabel("Reward that attacks are worth, with 95% intervals (red if above 0)", size=11)
     save_picture(figure, path)
 
 
-def main(folder: Path, games: int = 20_000, workers: int = 1, chart: Path | None = None) -> None:
-    results = {name: measure(name, folder, games, workers) for name in RECIPES}
-    for kind in KINDS:
+def main(
+    folder: Path,
+    agent: str = "ppo-general",
+    games: int = 4800,
+    steps: Annotated[int, typer.Option(help="Of each twin.")] = 1_000_000,
+    task: Annotated[list[str] | None, typer.Option(help="Without it, all three games.")] = None,
+    chart: Path | None = None,
+) -> None:
+    survey, tasks = Survey(agent, folder, games), task or list(GAMES)
+    settings = [*TABLES, *MEMORIES, *SUPPLIES]
+    found = {name: {each: survey.masked(name, each) for each in settings} for name in tasks}
+    for title, show in (("Worth", lambda r: reward(r["difference"])), ("Attacks", _attacks)):
         rows = [
-            [f"`{name}`", *(reward(each[f"{other} {kind}"]["gap"]) for other in ("masked", "twin"))]
-            for name, each in results.items()
+            [each.label, *(show(r) if (r := found[name][each]) else "-" for name in tasks)]
+            for each in settings
         ]
-        print(
-            table([f"Worth of {kind}", "Over its masked self", "Over its twin"], rows), end="\n\n"
-        )
-    habits = [
-        [
-            f"`{name}`",
-            f"`{player}`",
-            " / ".join(f"{mean:.2f}" for mean in each[player]["attacks"]["deliberate"]["by_rank"]),
-            f"{each[player]['attacks']['chance']['mean']:.2f}",
-            f"{each[player]['attacks']['deliberate']['on_itself']:.2f}",
-            f"{each[player]['passes']['mean']:.1f}",
-        ]
-        for name, each in results.items()
-        for player in PLAYERS
-    ]
-    columns = [
-        "Setting",
-        "Player",
-        "Deliberate, by rank",
-        "By chance",
-        "On itself, deliberate",
-        "Passes",
-    ]
-    print(table(columns, habits))
+        print(table([title, *(f"`{name}`" for name in tasks)], rows), end="\n\n", flush=True)
     if chart:
-        draw(results, chart)
+        draw(found, chart)
+
+    if "maze" in tasks:
+        aims = {each: Unaimed(agent, each) for each in ("victim", "cell")}
+        rows = [
+            [f"The {each}", reward(survey.compare("maze", HEADLINE, other, 4)["difference"])]
+            for each, other in aims.items()
+        ]
+        print(table(["Choice", "Worth"], rows), end="\n\n", flush=True)
+
+    rows = [
+        [
+            f"`{name}`, {each.label}",
+            reward((found[name][each] or {})["difference"]),
+            reward(survey.over_twin(name, each, steps)["difference"]),
+        ]
+        for name in tasks
+        for each in WITH_TWIN
+    ]
+    print(table(["Setting", "Over its masked self", "Over its twin"], rows), end="\n\n", flush=True)
+
+    rows = [row for name in tasks if name != "maze" for row in survey.adapting(name, steps)]
+    print(table(["Setting", "Gain from adapting", "Attacks, adapted", "Attacks, control"], rows))
 
 
 if __name__ == "__main__":

@@ -106,6 +106,14 @@ def test_the_labs_tables_are_those_of_the_published_runs(monkeypatch):
     assert script["figures"](script["CONCENTRATION"], "mean_return") in text_of("memory-lab")
 
 
+def test_the_general_agents_tables_are_those_of_its_cards(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    script = runpy.run_path(ROOT / "benchmarks" / "general_overview.py")
+    assert "| All | 288 |" in script["gains"]()
+    assert script["gains"]() in text_of("general-agent")
+    assert script["own_games"]() in text_of("general-agent")
+
+
 def test_the_page_shows_our_board():
     (shown,) = blocks(ROOT / "docs" / "maze.md", "text")
     assert te.Layout("maze", board=shown).board is te.Layout("maze").board
