@@ -63,10 +63,10 @@ def plot(path: Path) -> None:
     models = ranked(result)
     figure, panels = plt.subplots(1, 4, figsize=(11, 3.6), sharex=True, sharey=True, layout="tight")
     for name, axes in zip(LADDER, panels, strict=True):
-        found = {each["model"]: each["tiers"][name] for each in models if name in each["tiers"]}
-        scores, lows, highs = np.array([[x["score"], *x["score_ci"]] for x in found.values()]).T
-        tier = result["tiers"][name]
-        axes.barh(list(found), scores, xerr=[scores - lows, highs - scores], capsize=2)
+        found = [model["tiers"][name] for model in models]
+        scores, lows, highs = np.array([[each["score"], *each["score_ci"]] for each in found]).T
+        names, tier = [model["model"] for model in models], result["tiers"][name]
+        axes.barh(names, scores, xerr=[scores - lows, highs - scores], capsize=2)
         if tier["scripts_sweep"]:
             axes.axvline(tier["curve"][0]["score"], color="grey", linestyle="--")
         aids = "recall loss" if tier["aids"] else "PPO alone"
